@@ -1,0 +1,63 @@
+#include "cli/command.h"
+
+#include <inttypes.h>
+
+#include "base/log.h"
+#include "base/units.h"
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature */
+static error_t parse_common(int key, char *arg __attribute__((unused)), struct argp_state *state)
+{
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = state->input;
+	else if (key == 'v')
+		log_set_verbose(true);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+void command_parse(const struct argp *argp, int argc, char **argv, void *options)
+{
+	const struct argp_option common_options[] = {
+		{ "verbose", 'v', NULL, 0, "Explain each step on stderr", -1 },
+		{ 0 },
+	};
+	const struct argp_child children[] = { { .argp = argp }, { 0 } };
+	const struct argp common = { common_options, parse_common, .children = children };
+
+	argp_err_exit_status = EXIT_USAGE;
+	argp_parse(&common, argc, argv, ARGP_IN_ORDER, NULL, options);
+}
+
+uint64_t command_bytes(const struct argp_state *state, const char *option, const char *text)
+{
+	uint64_t bytes = 0;
+
+	if (units_parse_bytes(text, &bytes))
+		argp_error(state, "%s takes a size such as 4096, 512k or 2MiB, not '%s'", option,
+			   text);
+	return bytes;
+}
+
+uint64_t command_duration(const struct argp_state *state, const char *option, const char *text)
+{
+	uint64_t ns = 0;
+
+	if (units_parse_duration(text, &ns))
+		argp_error(state, "%s takes a time such as 10ms, 30s or 2m, not '%s'", option,
+			   text);
+	return ns;
+}
+
+uint64_t command_count(const struct argp_state *state, const char *option, const char *text,
+		       uint64_t min, uint64_t max)
+{
+	uint64_t count = 0;
+
+	if (units_parse_count(text, &count) || count < min || count > max)
+		argp_error(state,
+			   "%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+			   option, min, max, text);
+	return count;
+}
