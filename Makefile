@@ -133,6 +133,8 @@ $(WORKLOADS) $(EXAMPLES): $(BUILD)/%: $$(wildcard $$*.c $$*.cc) | $(WORKLOAD_LIB
 	$(call step,CC)
 	$(Q)$(target_compiler) $(TARGET_FLAGS) $< $(TARGET_LIBS) -o $@
 
+-include user/hook/hook.mk
+
 # Tests and benchmarks
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/sanitized/%.o $(BUILD)/libsupport.a $(BUILD)/sanitized/libtideline.a
