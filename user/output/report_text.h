@@ -1,0 +1,16 @@
+/* The report for people: findings in words, then tables. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "model/model.h"
+
+/* All zero gives the default summary. */
+struct report_options {
+	uint64_t top;	  /* rows of each list; 0 is 10 in text, and all in JSON */
+	bool full_stacks; /* fold and abbreviate nothing */
+};
+
+void report_text_print(const struct model *model, const struct report_options *options, FILE *out);
