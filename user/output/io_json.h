@@ -1,0 +1,10 @@
+/* Block I/O as JSON. docs/io.md describes the fields. */
+#pragma once
+
+#include "base/json.h"
+#include "model/io_stats.h"
+
+/* Appends an object per row to array. Rates and queue depth are over duration_ns. */
+void io_json_append_rows(cJSON *array, const struct io_stats *stats, uint64_t duration_ns);
+/* Adds "pid", and the keys that say more about an owner. */
+void io_json_add_owner(cJSON *object, const struct io_owner *owner);
