@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -149,6 +151,11 @@ int become_nobody(void)
 	return setgroups(0, NULL) ?: setgid(NOBODY) ?: setuid(NOBODY);
 }
 
+int enter_private_mounts(void)
+{
+	return unshare(CLONE_NEWNS) ?: mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+}
+
 pid_t child_pid(const struct child *child)
 {
 	return child->pid;
@@ -236,6 +243,14 @@ void child_await_err(struct child *child, const char *text)
 	await_output(child, &child->err, text);
 }
 
+void child_await_stop(struct child *child)
+{
+	siginfo_t info;
+
+	assert_return_code(waitid(P_PID, child->pid, &info, WSTOPPED | WEXITED | WNOWAIT), errno);
+	assert_int_equal(info.si_code, CLD_STOPPED);
+}
+
 int child_wait(struct child *child)
 {
 	uint64_t since_ns = clock_now_ns();
@@ -253,6 +268,17 @@ struct child *child_expect(struct child *child, int status)
 		return child;
 	show_output(child);
 	fail_with("%s ended with status %d, not %d", child->name, child->status, status);
+}
+
+void assert_refusal(struct child *child, int status, const char *cause, const char *remedy)
+{
+	const char *message = child_err(child_expect(child, status));
+
+	assert_contains(message, cause);
+	assert_contains(message, remedy);
+	if (strcmp(strchrnul(message, '\n'), "\n") != 0)
+		fail_with("not one line:\n%s", message);
+	assert_string_equal(child_out(child), "");
 }
 
 const char *output_of(const char *const *argv)

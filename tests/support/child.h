@@ -20,6 +20,8 @@ struct child *child_start(const char *const *argv);
 struct child *child_start_after(int (*prepare)(void), const char *const *argv);
 /* A `prepare` that drops every privilege. The program need not be within that user's reach. */
 int become_nobody(void);
+/* Another: after it, what this process mounts is seen only by it and its later children. */
+int enter_private_mounts(void);
 
 pid_t child_pid(const struct child *child);
 const char *child_pid_text(const struct child *child);
@@ -30,10 +32,14 @@ void child_signal(struct child *child, int signal);
 /* Each waits for text to be printed, after what it last found. */
 void child_await_out(struct child *child, const char *text);
 void child_await_err(struct child *child, const char *text);
+/* Waits for a SIGSTOP to take effect. */
+void child_await_stop(struct child *child);
 /* Closes its input and waits. Returns the exit status, or 128 plus the signal. */
 int child_wait(struct child *child);
 /* The same, but any other status fails the test and shows what the child said. */
 struct child *child_expect(struct child *child, int status);
+/* Expects that status, no output, and one line on stderr that holds both texts. */
+void assert_refusal(struct child *child, int status, const char *cause, const char *remedy);
 /* Starts a program and expects status 0. Returns its standard output. */
 const char *output_of(const char *const *argv);
 

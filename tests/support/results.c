@@ -178,3 +178,18 @@ struct site_sum sum_sites(const cJSON *pool, const char *function)
 	}
 	return sum;
 }
+
+void assert_live(const cJSON *pool, const char *function, int64_t blocks, int64_t bytes)
+{
+	struct site_sum sum = sum_sites(pool, function);
+
+	if (sum.live_blocks != blocks || sum.live_bytes != bytes)
+		fail_with("%s holds %ld bytes in %ld blocks, not %ld in %ld",
+			  function ?: "the pool", sum.live_bytes, sum.live_blocks, bytes, blocks);
+}
+
+void assert_nothing_lost(const cJSON *report)
+{
+	if (int_at(report, "lost.total"))
+		fail_with("lost: %s", json_shown(json_at(report, "lost")));
+}

@@ -36,21 +36,8 @@ struct site_sum {
 /* Of all sites with function in their stack; NULL matches every site. */
 struct site_sum sum_sites(const cJSON *pool, const char *function);
 
-#define assert_live(pool, function, blocks, bytes)                                                \
-	do {                                                                                      \
-		struct site_sum sum_ = sum_sites(pool, function);                                 \
-                                                                                                  \
-		if (sum_.live_blocks != (int64_t)(blocks) || sum_.live_bytes != (int64_t)(bytes)) \
-			fail_with("%s holds %ld bytes in %ld blocks, not %ld in %ld", function,   \
-				  sum_.live_bytes, sum_.live_blocks, (int64_t)(bytes),            \
-				  (int64_t)(blocks));                                             \
-	} while (0)
-
-#define assert_nothing_lost(report)                                                 \
-	do {                                                                        \
-		if (int_at(report, "lost.total"))                                   \
-			fail_with("lost: %s", json_shown(json_at(report, "lost"))); \
-	} while (0)
+void assert_live(const cJSON *pool, const char *function, int64_t blocks, int64_t bytes);
+void assert_nothing_lost(const cJSON *report);
 
 /* For messages. */
 const char *json_shown(const cJSON *value);

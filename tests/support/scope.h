@@ -10,6 +10,9 @@
 #include "tests/support/test.h"
 
 #define SCOPED_TEST(name) cmocka_unit_test_setup_teardown(name, scope_enter, scope_leave)
+/* setup, which may be NULL, runs once and gives the group its name. */
+#define run_group(tests, setup) \
+	(print_message("group %s\n", #setup), cmocka_run_group_tests(tests, setup, NULL))
 
 int scope_enter(void **state);
 int scope_leave(void **state);

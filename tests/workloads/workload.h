@@ -2,6 +2,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,14 +45,23 @@ static inline void say(const char *text)
 	REQUIRE(write(STDOUT_FILENO, text, strlen(text)) > 0);
 }
 
-/* Says "ready", then waits for a line of input or for its end. */
-static inline void checkpoint(void)
+/* Says "ready" and waits for a line of input. Returns false at the end of the input. */
+static inline bool checkpoint(void)
 {
 	char byte;
 
 	say("ready\n");
-	while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n')
-		;
+	while (read(STDIN_FILENO, &byte, 1) == 1)
+		if (byte == '\n')
+			return true;
+	return false;
+}
+
+/* Hides a number from the optimiser, which would fold it, warn of it, or unroll by it. */
+static inline size_t opaque(size_t value)
+{
+	__asm__ volatile("" : "+r"(value));
+	return value;
 }
 
 /* A repeat count, made smaller for the emulated machine. Tests use the same rule. */
