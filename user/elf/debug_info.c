@@ -6,6 +6,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <fnmatch.h>
 #include <gelf.h>
 #include <string.h>
 
@@ -90,6 +91,28 @@ static uint64_t hide_other_sections(Elf *elf)
 	return total;
 }
 
+/* libdw takes it on trust that the last string in a section has an end. */
+static void terminate_strings(Elf *elf)
+{
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+		Elf_Data *data;
+
+		if (!is_needed(name) || (fnmatch("*_str", name, 0) && fnmatch("*_info", name, 0)))
+			continue;
+		data = elf_getdata(section, NULL);
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}
+
 static bool dwarf_file_open(struct dwarf_file *out, const struct elf_file *file)
 {
 	elf_version(EV_CURRENT);
@@ -97,7 +120,9 @@ static bool dwarf_file_open(struct dwarf_file *out, const struct elf_file *file)
 	out->elf = elf_begin(elf_file_fd(file), ELF_C_READ, NULL);
 	if (out->elf && hide_other_sections(out->elf) < MAX_DWARF_BYTES)
 		out->dwarf = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
-	if (!out->dwarf)
+	if (out->dwarf)
+		terminate_strings(out->elf);
+	else
 		log_debug("the DWARF of build '%s' is damaged or too large",
 			  elf_file_build_id(file));
 	return out->dwarf;

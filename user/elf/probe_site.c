@@ -10,10 +10,12 @@
 #include "base/containers.h"
 #include "base/units.h"
 #include "elf/instruction.h"
+#include "elf/plt.h"
 #include "elf/unwind_table.h"
 
 #define MAX_CODE_BYTES (256 * KIB)
 #define MAX_PARTS      128
+#define MAX_STUBS      64
 
 /* The function, one of its cold parts, or a function that it tail-calls. */
 struct part {
@@ -27,6 +29,7 @@ struct walk {
 	const struct elf_function *function;
 	struct part *parts;
 	uint64_t code_bytes;
+	int stubs;
 	uint64_t *pending;
 	uint64_t *returns;
 	bool incomplete;
@@ -40,24 +43,12 @@ static void walk_free(struct walk *walk)
 	}
 	arrfree(walk->parts);
 	arrfree(walk->pending);
+	arrfree(walk->returns);
 }
 
 static bool covers(const struct code_extent *extent, uint64_t address)
 {
 	return address - extent->address < extent->size;
-}
-
-static bool is_in_plt(const struct elf_file *file, uint64_t address)
-{
-	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		const Elf64_Shdr *section = elf_file_section(file, names[i]);
-
-		if (section && address - section->sh_addr < section->sh_size)
-			return true;
-	}
-	return false;
 }
 
 static bool find_extent(const struct walk *walk, uint64_t address, struct code_extent *extent)
@@ -77,7 +68,7 @@ static struct part *part_at(struct walk *walk, uint64_t address)
 	array_for_each(known, walk->parts)
 		if (covers(&known->extent, address))
 			return known;
-	if (arrlen(walk->parts) == MAX_PARTS || is_in_plt(walk->file, address) ||
+	if (arrlen(walk->parts) == MAX_PARTS || plt_contains(walk->file, address) ||
 	    !find_extent(walk, address, &part.extent) ||
 	    part.extent.size > MAX_CODE_BYTES - walk->code_bytes)
 		return NULL;
@@ -143,7 +134,7 @@ static uint64_t end_of_prologue(struct walk *walk, const struct part *body)
 
 	array_for_each(instruction, body->code)
 		if (jumps(instruction) && !covers(&body->extent, instruction->target) &&
-		    !is_in_plt(walk->file, instruction->target) &&
+		    !plt_contains(walk->file, instruction->target) &&
 		    !part_at(walk, instruction->target))
 			return entry;
 	array_for_each(part, walk->parts)
@@ -253,6 +244,11 @@ int probe_site_returns(struct elf_file *file, const struct elf_function *functio
 		struct part *part = part_at(&walk, address);
 		const struct instruction *start = instruction_at(part, address);
 
+		if (!part && plt_contains(file, address) && walk.stubs++ < MAX_STUBS &&
+		    plt_own_target(file, address, &address)) {
+			arrput(walk.pending, address);
+			continue;
+		}
 		if (!start) {
 			walk.incomplete = true;
 			continue;
@@ -267,8 +263,12 @@ int probe_site_returns(struct elf_file *file, const struct elf_function *functio
 			walk.incomplete = true;
 		part->extent.has_handlers = false;
 	}
+	/* A symbol's bounds may overlap .eh_frame's, so that a return is found twice. */
 	array_sort(walk.returns, compare_addresses);
-	*addresses = walk.returns;
+	*addresses = NULL;
+	array_for_each(address, walk.returns)
+		if (address == walk.returns || address[0] != address[-1])
+			arrput(*addresses, *address);
 	walk_free(&walk);
 	return walk.incomplete ? -ENOTSUP : 0;
 }

@@ -25,8 +25,8 @@ struct probe_site probe_site_choose_reading(struct elf_file *file,
 /*
  * For a function that cannot take a return probe: sets *addresses to a new stb_ds array of the
  * return instructions that end its calls, in its cold parts and in what it tail-calls too.
- * -ENOTSUP, with those that were found, if a call can end elsewhere: past an indirect jump, the
- * PLT, or code that cannot be decoded.
+ * -ENOTSUP, with those that were found, if a call can end elsewhere: past an indirect jump, a jump
+ * through the PLT to what may be in another file, or code that cannot be decoded.
  */
 int probe_site_returns(struct elf_file *file, const struct elf_function *function,
 		       uint64_t **addresses);

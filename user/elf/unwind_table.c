@@ -302,7 +302,11 @@ bool unwind_table_extent(struct elf_file *file, uint64_t address, struct code_ex
 	struct frame frame;
 	bool found = frame_open(&frame, file, address);
 	const char *augmentation = frame.cie.augmentation;
+	bool is_signal = false;
 
+	/* A signal trampoline's entry starts a byte early, in the middle of an instruction. */
+	if (found)
+		dwarf_frame_info(frame.state, NULL, NULL, &is_signal);
 	/* libdw does not tell the bounds. Read in the wrong encoding, they miss address. */
 	*extent = (struct code_extent){
 		.address = frame.fde_address + offsetof(struct fde_header, code) + frame.fde.code,
@@ -311,5 +315,5 @@ bool unwind_table_extent(struct elf_file *file, uint64_t address, struct code_ex
 				       strnlen(augmentation, sizeof(frame.cie.augmentation))),
 	};
 	frame_close(&frame);
-	return found && address - extent->address < extent->size;
+	return found && !is_signal && address - extent->address < extent->size;
 }
