@@ -111,7 +111,7 @@ TEST(other_files_are_refused)
 		temp_path("empty"),
 		temp_path("text"),
 		temp_path(""),
-		build("a.s", "ret\n", ARGS(CLANG_FOR("i386"), "-shared")),
+		build("a.s", "ret\n", ARGS(CLANG_FOR("i386-linux-gnu"), "-shared")),
 	};
 	struct elf_file *file;
 

@@ -9,9 +9,9 @@
 #include "elf/elf_file.h"
 #include "tests/support/child.h"
 
-#define CLANG_FOR(target) "clang", "--target=" target "-linux-gnu", "-fuse-ld=lld", "-nostdlib"
-#define CLANG_X86	  CLANG_FOR("x86_64")
-#define CLANG_ARM64	  CLANG_FOR("aarch64")
+#define CLANG_FOR(target) "clang", "-target", target, "-fuse-ld=lld", "-nostdlib"
+#define CLANG_X86	  CLANG_FOR("x86_64-linux-gnu")
+#define CLANG_ARM64	  CLANG_FOR("aarch64-linux-gnu")
 
 /* build("a.c", text, ARGS("gcc", "-O2")) returns the path of the program. */
 static inline const char *build(const char *name, const char *source, const char *const *command)
