@@ -137,6 +137,9 @@ static void note_level(struct bench_sweep *sweep, const struct bench_level *leve
 	if (level->reads < 2ULL * level->shape.parallel && level->shape.parallel > 1)
 		note(sweep, "Some levels had under two reads a reader, and never settled at their "
 			    "concurrency; raise --n.");
+	else if (level->mean_ns * level->reads < level->wall_ns * level->shape.parallel / 2)
+		note(sweep, "Some levels kept under half of their reads in flight on average: "
+			    "issuing or evicting took longer than reading.");
 	if (level->wall_ns < BRIEF_NS)
 		note(sweep, "Some levels lasted under 0.1 s, so a burst or a stall can have swayed "
 			    "them and the verdict.");

@@ -18,11 +18,15 @@ struct queue {
 /* The ring has an entry for every piece, so one is always free. */
 static void queue_piece(struct queue *queue, struct bench_piece *piece)
 {
+	const struct bench_file *file = queue->load->job.file;
 	struct io_uring_sqe *entry = io_uring_get_sqe(&queue->ring);
 
-	io_uring_prep_read(entry, queue->load->job.file->fd, piece->buffer,
-			   MIN(piece->length, 1U << 30), piece->offset);
+	io_uring_prep_read(entry, file->fd, piece->buffer, MIN(piece->length, 1U << 30),
+			   piece->offset);
 	io_uring_sqe_set_data(entry, piece);
+	/* FUSE would block in the submitting call, and so read one piece at a time. */
+	if (file->storage == STORAGE_OPAQUE)
+		io_uring_sqe_set_flags(entry, IOSQE_ASYNC);
 }
 
 static void begin_lane(struct queue *queue, struct bench_lane *lane)
@@ -78,13 +82,16 @@ static void run(struct bench_load *load)
 {
 	const struct bench_shape *shape = &load->job.shape;
 	struct queue queue = { .load = load };
-	int err = io_uring_queue_init(shape->parallel * shape->split, &queue.ring, 0);
+	unsigned int pieces = shape->parallel * shape->split;
+	int err = io_uring_queue_init(pieces, &queue.ring, 0);
 
 	if (err) {
 		load->error = log_error(err, "cannot set up io_uring: %s; use --engine threads",
 					strerror(-err));
 		return;
 	}
+	/* Reads that block go to the kernel's workers, of which there are four a CPU by default. */
+	io_uring_register_iowq_max_workers(&queue.ring, (unsigned int[]){ pieces, 0 });
 	queue.pieces_left = xcalloc(shape->parallel, sizeof(*queue.pieces_left));
 	for (uint32_t i = 0; i < shape->parallel; i++)
 		arrput(queue.idle, &load->lanes[i]);
