@@ -1,0 +1,264 @@
+#include "requests/load.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "requests/cell.h"
+#include "requests/filter.h"
+#include "requests/join.h"
+#include "requests/readers.h"
+#include "requests/xlsx.h"
+
+/* How many known columns make a header: where a table is expected, and in any other file. */
+#define NAMES_OF_EXPECTED_HEADER 2
+#define NAMES_OF_ANY_HEADER	 5
+
+struct loader {
+	const struct request_options *options;
+	struct request_set *set;
+	bool steps_only;
+};
+
+/*
+ * Content decides what a file is. Its name only decides what happens if it is nothing known:
+ * one that the user or its writer named as an input is an error, and others are passed over.
+ */
+struct candidate {
+	struct source source;
+	bool expected;
+	bool given;
+};
+
+static bool is_named(const char *path, const char *pattern)
+{
+	return fnmatch(pattern, basename(path), FNM_CASEFOLD) == 0;
+}
+
+static bool is_named_as_input(const char *path)
+{
+	return is_named(path, "request_statistics_enhanced*.csv") || is_named(path, "*pid=*.csv") ||
+	       is_named(path, "*_statistic.xlsx") || is_named(path, "vllm_schedule_*.json");
+}
+
+static enum input_kind classify(const struct loader *loader, const struct candidate *file)
+{
+	const struct source *source = &file->source;
+	size_t request_names, worker_names;
+	char *head;
+
+	if (xlsx_is_zip(source->data, source->size))
+		return file->given || is_named(source->path, "*.xls[xm]") ? INPUT_WORKBOOK
+									  : INPUT_KINDS;
+	if (scheduler_dump_matches(source->data) || is_named(source->path, "vllm_schedule_*.json"))
+		return INPUT_SCHEDULER_DUMP;
+	/* Argument names in a trace would pass for a header. */
+	if (source->data[0] == '{')
+		return INPUT_KINDS;
+
+	head = source_preview(source, loader->options->encoding);
+	request_names = table_match(head, &request_table_layout);
+	worker_names = table_match(head, &worker_table_layout);
+	free(head);
+	if (MAX(request_names, worker_names) >=
+	    (file->expected ? NAMES_OF_EXPECTED_HEADER : NAMES_OF_ANY_HEADER))
+		return request_names > worker_names ? INPUT_REQUEST_TABLE : INPUT_WORKER_TABLE;
+	return is_named(source->path, "*.xls[xm]") && source->size ? INPUT_WORKBOOK : INPUT_KINDS;
+}
+
+static int pass_over(struct loader *loader, struct candidate *file)
+{
+	struct source *source = &file->source;
+
+	if (file->expected && !source->size)
+		return log_error(-EINVAL, "'%s' is empty", source->path);
+	if (file->expected)
+		return source_decode(source, loader->options->encoding)
+			       ?: log_error(
+					  -EINVAL,
+					  "'%s', line 1: no header follows that names a request table's columns (request_id, add_tick, ...) or a worker's (title, step_start_time, ...)",
+					  source->path);
+	if (is_named(source->path, "*.[ct]sv"))
+		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s'", source->path);
+	else
+		log_debug("passing over '%s'", source->path);
+	return -ENOMSG;
+}
+
+static int read_workbook(struct loader *loader, const struct candidate *file)
+{
+	const char *path = file->source.path;
+	size_t listings_before = arrlenu(loader->set->listings);
+	char *problem = workbook_read(loader->set, &file->source);
+	int err = arrlenu(loader->set->listings) > listings_before ? 0 : -ENOMSG;
+
+	if (problem && file->expected)
+		err = log_error(-EINVAL, "'%s': %s", path, problem);
+	else if (problem)
+		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s' (%s)", path, problem);
+	free(problem);
+	return err;
+}
+
+/* -ENOMSG if the file is no input. */
+static int read_candidate(struct loader *loader, struct candidate *file, enum input_kind kind)
+{
+	const struct request_options *options = loader->options;
+	struct source *source = &file->source;
+	int err;
+
+	if (kind == INPUT_KINDS)
+		return pass_over(loader, file);
+	if (kind == INPUT_REQUEST_TABLE && loader->steps_only && !file->given)
+		return -ENOMSG;
+	err = source_read_rest(source);
+	if (err)
+		return err;
+	if (kind == INPUT_WORKBOOK)
+		return read_workbook(loader, file);
+	if (kind == INPUT_SCHEDULER_DUMP)
+		return scheduler_dump_read(loader->set, source);
+	err = source_decode(source, options->encoding);
+	if (err)
+		return err;
+	if (kind == INPUT_REQUEST_TABLE)
+		return request_table_read(loader->set, source);
+	return worker_table_read(loader->set, source, options->keep_worker_cells);
+}
+
+static int load_file(struct loader *loader, const char *path, const struct stat *status, bool given)
+{
+	struct candidate file = { .expected = given || is_named_as_input(path), .given = given };
+	struct file_id id = { status->st_dev, status->st_ino };
+	struct request_set *set = loader->set;
+	enum input_kind kind;
+	int err;
+
+	if (hmgeti(set->files, id) >= 0)
+		return 0;
+	err = source_open(&file.source, path);
+	if (!err) {
+		kind = classify(loader, &file);
+		err = read_candidate(loader, &file, kind);
+		if (!err)
+			set->input_counts[kind]++;
+		/* A table that is passed over under --steps, or the per-worker summary, stays safe
+		 * too. */
+		if (!err || (err == -ENOMSG && file.expected))
+			hmputs(set->files, ((typeof(*set->files)){ id }));
+	}
+	source_close(&file.source);
+	return err == -ENOMSG ? 0 : err;
+}
+
+static int compare_entries(const FTSENT **a, const FTSENT **b)
+{
+	return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static int load_entry(struct loader *loader, FTS *walk, FTSENT *entry)
+{
+	bool given = entry->fts_level == FTS_ROOTLEVEL;
+
+	/* Excel's lock files and macOS's attribute files are named after what they go with. */
+	if (!given && (entry->fts_name[0] == '.' || !strncmp(entry->fts_name, "~$", 2)))
+		return fts_set(walk, entry, FTS_SKIP);
+	if (entry->fts_info == FTS_F || (given && entry->fts_info == FTS_DEFAULT))
+		return load_file(loader, entry->fts_path, entry->fts_statp, given);
+	if (entry->fts_info == FTS_SLNONE && (given || is_named_as_input(entry->fts_path)))
+		entry->fts_errno = ENOENT;
+	errno = entry->fts_errno;
+	return errno ? log_errno("cannot read '%s'", entry->fts_path) : 0;
+}
+
+static int load_path(struct loader *loader, const char *path)
+{
+	char *roots[] = { (char *)path, NULL };
+	FTS *walk = fts_open(roots, FTS_LOGICAL, compare_entries);
+	FTSENT *entry;
+	int err = 0;
+
+	if (!walk)
+		return log_errno("cannot read '%s'", path);
+	while (!err && (entry = fts_read(walk)))
+		err = load_entry(loader, walk, entry);
+	fts_close(walk);
+	return err;
+}
+
+static size_t count_inputs(const struct request_set *set)
+{
+	size_t count = 0;
+
+	for (int kind = 0; kind < INPUT_KINDS; kind++)
+		count += set->input_counts[kind];
+	return count;
+}
+
+static int load_paths(struct loader *loader, const char **paths)
+{
+	array_for_each(path, paths) {
+		int err = load_path(loader, *path);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static int load(const struct request_options *options, struct request_set *set)
+{
+	struct loader loader = { .options = options, .set = set };
+	int err = load_paths(&loader, options->paths);
+
+	if (err)
+		return err;
+	loader.steps_only = true;
+	err = load_paths(&loader, options->step_paths) ?: join_requests(set, options->timezone);
+	if (err)
+		return err;
+	if (options->step_paths && !set->input_counts[INPUT_WORKER_TABLE] &&
+	    !set->input_counts[INPUT_WORKBOOK])
+		log_warning("found no worker file or workbook in '%s'", options->step_paths[0]);
+	request_set_log_remarks(set);
+	if (!count_inputs(set))
+		return log_error(
+			-ENOENT,
+			"found no request table, scheduler dump, worker file or workbook in '%s'",
+			options->paths[0]);
+	if (!known(set->start_us))
+		return log_error(-ENODATA, "'%s' holds no request and no step", options->paths[0]);
+	return filter_apply(set, options);
+}
+
+static void set_zone(const char *variable)
+{
+	if (variable)
+		setenv("TZ", variable, true);
+	else
+		unsetenv("TZ");
+	tzset();
+}
+
+int requests_load(const struct request_options *options, struct request_set **out)
+{
+	char *zone = options->timezone ? cell_zone_variable(options->timezone) : NULL;
+	const char *own_zone = getenv("TZ");
+	char *saved_zone = own_zone ? xstrdup(own_zone) : NULL;
+	struct request_set *set = request_set_new();
+	int err;
+
+	set_zone(zone ?: saved_zone);
+	err = load(options, set);
+	set_zone(saved_zone);
+	free(saved_zone);
+	free(zone);
+	if (err)
+		request_set_free(set);
+	else
+		*out = set;
+	return err;
+}
