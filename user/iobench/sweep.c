@@ -11,7 +11,7 @@
 #define MIN_READS	 64
 #define SIZE_CONTRAST	 16 /* between a chunk and the size that it is compared with */
 #define COMPARISON_SPLIT 4
-#define BRIEF_NS	 (100 * NS_PER_MS)
+#define BRIEF_NS	 (500 * NS_PER_MS)
 #define CPU_BOUND_SHARE	 0.85
 
 static void note(struct bench_sweep *sweep, const char *text)
@@ -24,7 +24,7 @@ static void note(struct bench_sweep *sweep, const char *text)
 
 static uint64_t largest(const uint64_t *values)
 {
-	uint64_t max = 0;
+	uint64_t max = 1;
 
 	for (ptrdiff_t i = 0; i < arrlen(values); i++)
 		max = MAX(max, values[i]);
@@ -141,7 +141,7 @@ static void note_level(struct bench_sweep *sweep, const struct bench_level *leve
 		note(sweep, "Some levels kept under half of their reads in flight on average: "
 			    "issuing or evicting took longer than reading.");
 	if (level->wall_ns < BRIEF_NS)
-		note(sweep, "Some levels lasted under 0.1 s, so a burst or a stall can have swayed "
+		note(sweep, "Some levels lasted under 0.5 s, so a burst or a stall can have swayed "
 			    "them and the verdict.");
 	if (level->cpu_share > CPU_BOUND_SHARE && sweep->file->storage != STORAGE_MEMORY)
 		note(sweep, "Some levels kept every CPU busy: the storage may deliver more to a "
@@ -193,7 +193,7 @@ static int run_level(struct bench_sweep *sweep, struct bench_series *series,
 		return err;
 	if (bench_level_missed_device(level, sweep->file))
 		series->unfit_because = "part of the data came from the page cache, which keeps "
-					"pages that a process has mapped";
+					"pages that are mapped or dirty";
 	level->is_comparison = level == &series->recut || level == &series->resized;
 	if (options->on_level)
 		options->on_level(sweep, level);
