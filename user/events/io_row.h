@@ -5,10 +5,8 @@
 #include <stdint.h>
 
 #include "base/histogram.h"
+#include "bpf/block.h"
 #include "events/event.h"
-
-#define IO_SIZE_CLASSES	      16 /* up to 512 B, up to 1 KiB, ... up to 8 MiB, and larger */
-#define IO_SMALLEST_SIZE_BITS 9
 
 enum io_owner_kind {
 	IO_OWNER_PROCESS,
@@ -19,9 +17,10 @@ enum io_owner_kind {
 };
 
 struct io_owner {
-	uint32_t kind;	  /* enum io_owner_kind */
-	uint64_t id;	  /* a pid or a cgroup's id, else 0 */
-	const char *name; /* a command, a cgroup's path or the kernel's activity; may be empty */
+	uint32_t kind;	    /* enum io_owner_kind */
+	uint32_t pid;	    /* of a process, else 0 */
+	const char *name;   /* its command, or the kernel's activity; may be empty */
+	const char *cgroup; /* a path; NULL unless requests are told apart by it */
 };
 
 struct io_row {
@@ -39,7 +38,21 @@ struct io_row {
 	bool has_pattern; /* the rest is known: a capture does not hold it */
 	uint64_t sequential;
 	uint64_t requeued;
-	uint64_t sizes[IO_SIZE_CLASSES];
+	uint64_t sizes[BLOCK_SIZE_CLASSES];
+};
+
+/* One request. */
+struct io_request {
+	const char *device;
+	uint32_t op;
+	struct io_owner owner;
+	uint32_t tid;
+	bool failed;
+	uint64_t sector; /* of the whole disk */
+	uint64_t bytes;
+	uint64_t queue_ns; /* 0 if it is unknown, or there is no queue */
+	uint64_t device_ns;
+	uint64_t completed_ns; /* CLOCK_MONOTONIC */
 };
 
 static inline const char *io_op_name(enum io_op op)
@@ -52,6 +65,6 @@ static inline const char *io_op_name(enum io_op op)
 /* The largest request of a class. */
 static inline uint64_t io_size_class_limit(int size_class)
 {
-	return size_class < IO_SIZE_CLASSES - 1 ? 1ULL << (IO_SMALLEST_SIZE_BITS + size_class)
-						: UINT32_MAX;
+	return size_class < BLOCK_SIZE_CLASSES - 1 ? 1ULL << (BLOCK_SMALLEST_SIZE_BITS + size_class)
+						   : UINT32_MAX;
 }

@@ -10,9 +10,10 @@ struct row_key {
 	const char *device;
 	const char *flags;
 	const char *kernel_activity;
-	uint64_t owner_id;
-	uint32_t owner_kind;
-	uint32_t op;
+	const char *cgroup;
+	uint32_t pid;
+	uint16_t owner_kind;
+	uint16_t op;
 };
 
 struct name_entry {
@@ -76,7 +77,8 @@ static struct io_row *find_row(struct io_stats *stats, const struct io_row *like
 		.device = like->device,
 		.flags = like->flags,
 		.kernel_activity = like->owner.kind == IO_OWNER_KERNEL ? like->owner.name : NULL,
-		.owner_id = like->owner.id,
+		.cgroup = like->owner.cgroup,
+		.pid = like->owner.pid,
 		.owner_kind = like->owner.kind,
 		.op = like->op,
 	};
@@ -100,6 +102,7 @@ void io_stats_add(struct io_stats *stats, const struct io_row *row)
 	labels.device = intern(stats, row->device);
 	labels.flags = intern(stats, row->flags);
 	labels.owner.name = intern(stats, row->owner.name);
+	labels.owner.cgroup = intern(stats, row->owner.cgroup);
 	sum = find_row(stats, &labels);
 
 	sum->bytes += row->bytes;
@@ -110,7 +113,7 @@ void io_stats_add(struct io_stats *stats, const struct io_row *row)
 	sum->has_pattern |= row->has_pattern;
 	sum->sequential += row->sequential;
 	sum->requeued += row->requeued;
-	for (int i = 0; i < IO_SIZE_CLASSES; i++)
+	for (int i = 0; i < BLOCK_SIZE_CLASSES; i++)
 		sum->sizes[i] += row->sizes[i];
 }
 
@@ -126,7 +129,7 @@ static int apply_request(struct io_stats *stats, uint32_t pid, const struct even
 	struct io_row labels = {
 		.device = io_stats_disk_name(stats, io->disk),
 		.op = io->op,
-		.owner = { IO_OWNER_PROCESS, pid, hmget(stats->processes, pid) ?: "" },
+		.owner = { IO_OWNER_PROCESS, pid, hmget(stats->processes, pid) ?: "", NULL },
 	};
 	struct io_row *row;
 
@@ -147,7 +150,7 @@ static int apply_interval(struct io_stats *stats, const struct event_io_interval
 	struct io_row row = {
 		.device = io_stats_disk_name(stats, interval->disk),
 		.op = interval->op,
-		.owner = { interval->kernel_only ? IO_OWNER_KERNEL : IO_OWNER_ANYONE, 0, "" },
+		.owner = { interval->kernel_only ? IO_OWNER_KERNEL : IO_OWNER_ANYONE, 0, "", NULL },
 		.bytes = interval->bytes,
 		.errors = interval->errors,
 	};
@@ -197,7 +200,8 @@ static int compare_rows(const void *left, const void *right)
 	order = order ?: strverscmp(a->device, b->device);
 	order = order ?: COMPARE(a->op, b->op);
 	order = order ?: COMPARE(b->device_ns.count, a->device_ns.count);
-	order = order ?: COMPARE(a->owner.id, b->owner.id);
+	order = order ?: COMPARE(a->owner.pid, b->owner.pid);
+	order = order ?: strcmp(a->owner.cgroup ?: "", b->owner.cgroup ?: "");
 	order = order ?: strcmp(a->owner.name, b->owner.name);
 	return order ?: strcmp(a->flags ?: "", b->flags ?: "");
 }

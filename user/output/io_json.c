@@ -56,13 +56,13 @@ static void add_pattern(cJSON *object, const struct io_row *row)
 	json_add_u64(object, "sequential", row->sequential);
 	json_add_u64(object, "requeued", row->requeued);
 	sizes = cJSON_AddArrayToObject(object, "sizes");
-	for (int i = 0; i < IO_SIZE_CLASSES; i++)
+	for (int i = 0; i < BLOCK_SIZE_CLASSES; i++)
 		if (row->sizes[i])
 			append_bucket(sizes, i ? io_size_class_limit(i - 1) + 1 : 0,
 				      io_size_class_limit(i), row->sizes[i]);
 }
 
-void io_json_add_owner(cJSON *object, const struct io_owner *owner)
+static void add_owner(cJSON *object, const struct io_owner *owner)
 {
 	static const char *const kinds[] = {
 		[IO_OWNER_PROCESS] = "process", [IO_OWNER_CGROUP] = "cgroup",
@@ -71,11 +71,13 @@ void io_json_add_owner(cJSON *object, const struct io_owner *owner)
 	};
 
 	if (owner->kind == IO_OWNER_PROCESS || owner->kind == IO_OWNER_KERNEL)
-		json_add_u64(object, "pid", owner->id);
+		json_add_u64(object, "pid", owner->pid);
 	else
 		cJSON_AddNullToObject(object, "pid");
 	json_add_text(object, "owner", kinds[owner->kind]);
 	json_add_text(object, "name", *owner->name ? owner->name : NULL);
+	if (owner->cgroup)
+		json_add_text(object, "cgroup", owner->cgroup);
 }
 
 static void append_row(cJSON *array, const struct io_row *row, uint64_t duration_ns)
@@ -86,7 +88,7 @@ static void append_row(cJSON *array, const struct io_row *row, uint64_t duration
 	json_add_text(object, "op", io_op_name(row->op));
 	if (row->flags)
 		json_add_text(object, "flags", row->flags);
-	io_json_add_owner(object, &row->owner);
+	add_owner(object, &row->owner);
 	json_add_u64(object, "count", row->device_ns.count);
 	json_add_u64(object, "bytes", row->bytes);
 	json_add_u64(object, "errors", row->errors);
@@ -111,4 +113,21 @@ void io_json_append_rows(cJSON *array, const struct io_stats *stats, uint64_t du
 	array_for_each(row, rows)
 		append_row(array, *row, duration_ns);
 	arrfree(rows);
+}
+
+cJSON *io_json_request(const struct io_request *request, uint64_t completed_unix_ns)
+{
+	cJSON *object = cJSON_CreateObject();
+
+	json_add_u64(object, "unix_ns", completed_unix_ns);
+	json_add_text(object, "device", request->device);
+	json_add_text(object, "op", io_op_name(request->op));
+	add_owner(object, &request->owner);
+	json_add_u64(object, "sector", request->sector);
+	json_add_u64(object, "bytes", request->bytes);
+	cJSON_AddBoolToObject(object, "failed", request->failed);
+	json_add_u64(object, "latency_ns", request->device_ns);
+	cJSON_AddItemToObject(object, "queue_ns",
+			      request->queue_ns ? json_u64(request->queue_ns) : cJSON_CreateNull());
+	return object;
 }

@@ -6,5 +6,4 @@
 
 /* Appends an object per row to array. Rates and queue depth are over duration_ns. */
 void io_json_append_rows(cJSON *array, const struct io_stats *stats, uint64_t duration_ns);
-/* Adds "pid", and the keys that say more about an owner. */
-void io_json_add_owner(cJSON *object, const struct io_owner *owner);
+cJSON *io_json_request(const struct io_request *request, uint64_t completed_unix_ns);

@@ -15,18 +15,21 @@
 
 char *io_text_owner(const struct io_owner *owner)
 {
-	char *name = text_printable(owner->name), *text;
+	char *who, *text;
 
+	if (owner->kind == IO_OWNER_CGROUP)
+		return text_printable(owner->cgroup);
 	if (owner->kind == IO_OWNER_PROCESS)
-		text = xasprintf("%s %" PRIu64, *name ? name : "pid", owner->id);
-	else if (owner->kind == IO_OWNER_CGROUP)
-		text = *name ? xstrdup(name) : xasprintf("cgroup %" PRIu64, owner->id);
+		who = xasprintf("%s %" PRIu32, *owner->name ? owner->name : "pid", owner->pid);
 	else if (owner->kind == IO_OWNER_KERNEL)
-		text = *name ? xasprintf("kernel (%s)", name) : xstrdup("kernel");
+		who = *owner->name ? xasprintf("kernel (%s)", owner->name) : xstrdup("kernel");
 	else
-		text = xstrdup(owner->kind == IO_OWNER_ANYONE ? "all" : "unknown");
-	free(name);
-	return text;
+		who = xstrdup(owner->kind == IO_OWNER_ANYONE ? "all" : "unknown");
+	text = xasprintf("%s%s%s", who, owner->cgroup ? " in " : "", owner->cgroup ?: "");
+	free(who);
+	who = text_printable(text);
+	free(text);
+	return who;
 }
 
 char *io_text_label(const struct io_row *row)
@@ -101,7 +104,7 @@ static void print_histogram(const struct histogram *histogram, bool milliseconds
 
 static void print_sizes(const struct io_row *row, FILE *out)
 {
-	struct extent extent = extent_of(row->sizes, IO_SIZE_CLASSES);
+	struct extent extent = extent_of(row->sizes, BLOCK_SIZE_CLASSES);
 
 	fputs("  request size, up to and including:\n", out);
 	for (int i = extent.first; i <= extent.last; i++)
@@ -252,12 +255,16 @@ static void print_headline(const struct io_row *row, uint64_t duration_ns, FILE 
 {
 	double seconds = (double)MAX(duration_ns, 1) / NS_PER_SEC;
 	uint64_t count = row->device_ns.count;
-	char *label = io_text_label(row);
+	char *label = io_text_label(row), *owner = io_text_owner(&row->owner);
 
-	fprintf(out, "%s: %s request%s, %s IOPS, %s/s, %s error%s\n", label,
-		units_count(count).text, count == 1 ? "" : "s", rate_text(count / seconds).text,
+	fputs(label, out);
+	if (row->owner.kind != IO_OWNER_ANYONE)
+		fprintf(out, " by %s", owner);
+	fprintf(out, ": %s request%s, %s IOPS, %s/s, %s error%s\n", units_count(count).text,
+		count == 1 ? "" : "s", rate_text(count / seconds).text,
 		units_bytes(row->bytes / seconds).text, units_count(row->errors).text,
 		row->errors == 1 ? "" : "s");
+	free(owner);
 	free(label);
 	if (!count)
 		return;
@@ -295,18 +302,37 @@ void io_text_print_interval(const struct io_stats *stats, uint64_t duration_ns,
 {
 	const struct io_row **rows = io_stats_rows(stats);
 	const struct io_row **owners = busiest_rows(rows, ~(1U << IO_OWNER_ANYONE));
+	/* They come last. Without them, the owners' rows are the subject. */
+	bool has_totals = rows && arrlast(rows)->owner.kind == IO_OWNER_ANYONE;
 
 	if (!rows)
 		fprintf(out, "No block request completed in %s.\n\n",
 			units_duration(duration_ns).text);
 	array_for_each(row, rows)
-		if ((*row)->owner.kind == IO_OWNER_ANYONE)
+		if (!has_totals || (*row)->owner.kind == IO_OWNER_ANYONE)
 			print_in_full(*row, duration_ns, style, out);
-	if (owners) {
+	if (has_totals && owners) {
 		fputs("By owner:\n", out);
 		print_table(owners, OWNER_ROWS, style->milliseconds, out);
 		fputc('\n', out);
 	}
 	arrfree(owners);
 	arrfree(rows);
+}
+
+void io_text_print_request(const struct io_request *request, FILE *out)
+{
+	struct io_row row = { .device = request->device, .op = request->op };
+	char *label = io_text_label(&row), *owner = io_text_owner(&request->owner);
+
+	fprintf(out, "%s%s, device %s", label, request->failed ? " FAILED" : "",
+		units_duration(request->device_ns).text);
+	if (request->queue_ns)
+		fprintf(out, ", queue %s", units_duration(request->queue_ns).text);
+	if (request->bytes)
+		fprintf(out, ", %s at sector %" PRIu64, units_bytes(request->bytes).text,
+			request->sector);
+	fprintf(out, ", by %s\n", owner);
+	free(owner);
+	free(label);
 }

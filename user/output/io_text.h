@@ -22,6 +22,8 @@ struct io_text_style {
 void io_text_print_interval(const struct io_stats *stats, uint64_t duration_ns,
 			    const struct io_text_style *style, FILE *out);
 
+void io_text_print_request(const struct io_request *request, FILE *out);
+
 /* "redis-server 812", "kernel (writeback)": safe for a terminal. The caller frees it. */
 char *io_text_owner(const struct io_owner *owner);
 /* "nvme0n1 write sync,fua": likewise. */

@@ -27,3 +27,5 @@ struct mount_entry {
 /* The mounts that a process sees, as an array; NULL if it is gone. pid 0 is this process. */
 struct mount_entry *filesystem_mounts(pid_t pid);
 void filesystem_mounts_free(struct mount_entry *mounts);
+/* The mount that holds an absolute path without links, judged by its text alone; or NULL. */
+const struct mount_entry *filesystem_mount_of(const struct mount_entry *mounts, const char *path);

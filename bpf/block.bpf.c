@@ -1,0 +1,501 @@
+/*
+ * Times block requests from issue to completion, and sums them in the kernel.
+ *
+ * The sums are sparse: a hash map holds a cell for each octave of each histogram that is in use,
+ * so any number of disks and any latency fit in a fixed space. Linux 5.10 has no compare-and-swap
+ * for an exact minimum and maximum, so each CPU has cells of its own, and no two writers meet.
+ * There are two such maps: user space swaps them, which waits for running probes, and then reads
+ * the idle one. Every request thus falls in exactly one interval.
+ *
+ * Device-mapper, md and zram have no requests. Their bios are timed from submission instead.
+ */
+#include "bpf/block_owner.bpf.h"
+
+#define LANES_PER_CPU 3 /* a task, a softirq and a hard interrupt */
+
+char LICENSE[] SEC("license") = "GPL";
+
+const volatile __u32 pid_namespace;
+const volatile struct block_settings settings;
+
+__u64 live_since_ns;   /* when the last probe was attached; until then, the end of time */
+__u64 begun_too_early; /* completions of requests that were issued before that */
+__u64 losses[LOSS_CAUSES];
+__u32 kept_flights;
+bool flights_overflowed;
+bool detaching;
+
+/* A queue reuses its requests, so their entries are kept: then a probe only looks one up. */
+struct flight_entry {
+	struct block_flight flight;
+	bool kept;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, BLOCK_MAX_IN_FLIGHT);
+	__type(key, __u64); /* the address of a request or a bio */
+	__type(value, struct flight_entry);
+} flights SEC(".maps");
+
+/* By device and operation, the sector at which a sequential request would begin. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 16384);
+	__type(key, __u64);
+	__type(value, __u64);
+} next_sectors SEC(".maps");
+
+struct cell_map {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1); /* set by the number of CPUs */
+	__uint(key_size, sizeof(struct block_cell_key));
+	__uint(value_size, sizeof(struct block_cell));
+} even_cells SEC(".maps"), odd_cells SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(values, struct cell_map);
+} current_cells SEC(".maps") = { .values = { &even_cells } };
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 8 << 20);
+} completions SEC(".maps");
+
+static const struct block_cell empty_cell = { .min = ~0ULL };
+
+static __always_inline void count_loss(enum loss_cause cause)
+{
+	if (cause != LOSS_PROBE_MISSED || !detaching)
+		__sync_fetch_and_add(&losses[cause], 1);
+}
+
+/* The verifier wants constant offsets into ctx, so the compiler must not merge these loads. */
+static __always_inline void *subject(__u64 *ctx, enum block_tracepoint tracepoint)
+{
+	void *argument;
+
+	if (settings.subject_at[tracepoint] == 0)
+		asm volatile("%0 = *(u64 *)(%1 + 0)" : "=r"(argument) : "r"(ctx));
+	else if (settings.subject_at[tracepoint] == 1)
+		asm volatile("%0 = *(u64 *)(%1 + 8)" : "=r"(argument) : "r"(ctx));
+	else
+		asm volatile("%0 = *(u64 *)(%1 + 16)" : "=r"(argument) : "r"(ctx));
+	return argument;
+}
+
+static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
+{
+	__u32 op = kernel_flags & REQ_OP_MASK, flags = kernel_flags & ~REQ_OP_MASK;
+
+	if (op == REQ_OP_READ)
+		return flags | BLOCK_READ;
+	if (op == REQ_OP_WRITE) /* a bio asks for a flush with an empty write */
+		return flags | (bytes ? BLOCK_WRITE : BLOCK_FLUSH);
+	if (op == REQ_OP_FLUSH)
+		return flags | BLOCK_FLUSH;
+	if (op == REQ_OP_DISCARD)
+		return flags | BLOCK_DISCARD;
+	return flags | (op == op_zone_append() ? BLOCK_WRITE : BLOCK_OTHER);
+}
+
+/* Sets flight->device. Filters go by name, as a multipath NVMe's paths show no number. */
+static __noinline bool disk_is_wanted(struct gendisk *disk, struct block_flight *flight)
+{
+	union block_name name;
+
+	if (!settings.disk_filter_count) {
+		flight->device = disk->major << MINORBITS | disk->first_minor;
+		return true;
+	}
+	bpf_core_read(&name, sizeof(name), &disk->disk_name);
+	for (__u32 i = 0; i < BLOCK_MAX_DISK_FILTERS && i < settings.disk_filter_count; i++) {
+		const volatile struct block_disk_filter *filter = &settings.disk_filters[i];
+		__u64 difference = 0;
+
+		for (int word = 0; word < BLOCK_NAME_WORDS; word++)
+			difference |= name.words[word] ^ filter->name.words[word];
+		/* A flush has no place: it holds up every partition. */
+		if (!difference && (!flight->bytes || (flight->sector >= filter->first_sector &&
+						       flight->sector < filter->end_sector))) {
+			flight->device = i;
+			return true;
+		}
+	}
+	return false;
+}
+
+static __always_inline bool is_sequential(const struct block_flight *flight)
+{
+	__u64 stream = (__u64)flight->device << 32 | (flight->op_and_flags & BLOCK_OP_MASK);
+	__u64 end = flight->sector + (flight->bytes >> 9), *next;
+	bool follows;
+
+	if (!settings.with_pattern || !flight->bytes || !flight->owner.wanted)
+		return false;
+	next = bpf_map_lookup_elem(&next_sectors, &stream);
+	if (!next) {
+		bpf_map_update_elem(&next_sectors, &stream, &end, BPF_NOEXIST);
+		return false;
+	}
+	follows = *next == flight->sector;
+	*next = end;
+	return follows;
+}
+
+/* Summing */
+
+/* A cell that is busy belongs to a probe that this one has interrupted: take the next lane's. */
+static __always_inline struct block_cell *claim_cell(void *cells, struct block_cell_key *key,
+						     const struct block_flight *flight,
+						     struct gendisk *disk)
+{
+	key->lane = bpf_get_smp_processor_id() * LANES_PER_CPU;
+	for (int i = 0; i < LANES_PER_CPU; i++, key->lane++) {
+		struct block_cell *cell = bpf_map_lookup_elem(cells, key);
+
+		if (!cell) {
+			bpf_map_update_elem(cells, key, &empty_cell, BPF_NOEXIST);
+			cell = bpf_map_lookup_elem(cells, key);
+			if (!cell)
+				return NULL;
+			bpf_core_read(&cell->disk, sizeof(cell->disk), &disk->disk_name);
+			__builtin_memcpy(cell->comm, flight->owner.comm, sizeof(cell->comm));
+		}
+		if (!cell->busy) {
+			cell->busy = true;
+			barrier();
+			return cell;
+		}
+	}
+	return NULL;
+}
+
+static __always_inline void release_cell(struct block_cell *cell)
+{
+	barrier();
+	cell->busy = false;
+}
+
+static __always_inline void add_pattern(struct block_cell *cell, const struct block_flight *flight)
+{
+	__u64 sectors = flight->bytes ? (flight->bytes - 1) >> BLOCK_SMALLEST_SIZE_BITS : 0;
+	__u64 size_class = histogram_log2(2 * sectors);
+
+	barrier_var(size_class);
+	if (size_class >= BLOCK_SIZE_CLASSES)
+		size_class = BLOCK_SIZE_CLASSES - 1;
+	cell->sizes[size_class]++;
+	cell->sequential += flight->sequential;
+	cell->requeued += flight->requeued;
+}
+
+/* Adds ns to the histogram of key->metric. A flight that was never issued is only an error. */
+static __noinline void add_time(void *cells, struct block_cell_key *key,
+				const struct block_flight *flight, struct gendisk *disk, __u64 ns)
+{
+	__u32 index = histogram_index(ns);
+	struct block_cell *cell;
+
+	key->octave = index / HISTOGRAM_STEPS;
+	cell = claim_cell(cells, key, flight, disk);
+	if (!cell) {
+		count_loss(LOSS_TABLE_FULL);
+		return;
+	}
+	if (key->metric == BLOCK_DEVICE_TIME)
+		cell->errors += flight->failed;
+	if (flight->issued_ns) {
+		cell->steps[index % HISTOGRAM_STEPS]++;
+		cell->sum += ns;
+		if (ns < cell->min)
+			cell->min = ns;
+		if (ns > cell->max)
+			cell->max = ns;
+		if (key->metric == BLOCK_DEVICE_TIME) {
+			cell->bytes += flight->bytes;
+			if (settings.with_pattern)
+				add_pattern(cell, flight);
+		}
+	}
+	release_cell(cell);
+}
+
+static __always_inline void sum_flight(const struct block_flight *flight, struct gendisk *disk,
+				       __u64 device_ns)
+{
+	struct block_cell_key key = {
+		.device = flight->device,
+		.op_and_flags = flight->op_and_flags & (settings.by_flags ? ~0U : BLOCK_OP_MASK),
+		.metric = BLOCK_DEVICE_TIME,
+	};
+	__u32 zero = 0;
+	void *cells = bpf_map_lookup_elem(&current_cells, &zero);
+
+	if (!cells)
+		return;
+	if (settings.grouping != BLOCK_BY_DEVICE)
+		key.submitter = flight->owner.submitter;
+	if (settings.grouping == BLOCK_BY_PROCESS)
+		key.owner = flight->owner.pid;
+	if (settings.grouping == BLOCK_BY_CGROUP)
+		key.owner = flight->owner.cgroup;
+
+	add_time(cells, &key, flight, disk, device_ns);
+	if (flight->queue_ns) {
+		key.metric = BLOCK_QUEUE_TIME;
+		add_time(cells, &key, flight, disk, flight->queue_ns);
+	}
+	if (settings.with_total) {
+		key.metric = BLOCK_TOTAL_TIME;
+		add_time(cells, &key, flight, disk, flight->queue_ns + device_ns);
+	}
+}
+
+static __always_inline void send_flight(const struct block_flight *flight, struct gendisk *disk,
+					__u64 now)
+{
+	struct block_completion *record = bpf_ringbuf_reserve(&completions, sizeof(*record), 0);
+
+	if (!record) {
+		count_loss(LOSS_RING_FULL);
+		return;
+	}
+	record->completed_ns = now;
+	record->flight = *flight;
+	bpf_core_read(&record->disk, sizeof(record->disk), &disk->disk_name);
+	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+/* Flights */
+
+/* entry is what the table has for this address, if anything. */
+static __always_inline void begin_flight(void *address, struct flight_entry *entry,
+					 struct flight_entry *fresh, bool is_reused)
+{
+	fresh->flight.state = BLOCK_ISSUED;
+	fresh->flight.sequential = is_sequential(&fresh->flight);
+	if (entry) {
+		/* Its previous use never completed, that we saw. */
+		if (entry->flight.state != BLOCK_IDLE && entry->flight.owner.wanted)
+			count_loss(LOSS_PROBE_MISSED);
+		entry->flight = fresh->flight;
+		return;
+	}
+	fresh->kept = is_reused && kept_flights < BLOCK_MAX_IN_FLIGHT / 2;
+	if (!bpf_map_update_elem(&flights, &address, fresh, BPF_NOEXIST)) {
+		if (fresh->kept)
+			__sync_fetch_and_add(&kept_flights, 1);
+	} else if (is_reused) {
+		flights_overflowed = true; /* its completion will count the loss */
+	} else if (fresh->flight.owner.wanted) {
+		count_loss(LOSS_TABLE_FULL);
+	}
+}
+
+static __always_inline void drop_flight(void *address, struct flight_entry *entry)
+{
+	entry->flight.state = BLOCK_IDLE;
+	if (!entry->kept)
+		bpf_map_delete_elem(&flights, &address);
+}
+
+static __always_inline void count_flight(const struct block_flight *flight, struct gendisk *disk)
+{
+	__u64 now = bpf_ktime_get_ns(), device_ns = now - flight->issued_ns;
+
+	if (!flight->owner.wanted)
+		return;
+	if (now < flight->issued_ns) {
+		count_loss(LOSS_BAD_TIME);
+		return;
+	}
+	sum_flight(flight, disk, device_ns);
+	if ((settings.send_followed && flight->owner.followed) ||
+	    (settings.slow_ns && flight->queue_ns + device_ns >= settings.slow_ns))
+		send_flight(flight, disk, now);
+}
+
+/* Requests */
+
+/* Fills all of a zeroed flight but its times. False if its disk is of no interest. */
+static __always_inline bool describe_request(struct block_flight *flight, struct request *rq)
+{
+	struct gendisk *disk = request_disk(rq);
+
+	flight->sector = rq->__sector;
+	flight->bytes = rq->__data_len;
+	flight->op_and_flags = op_and_flags(rq->cmd_flags, flight->bytes);
+	if (!disk || !disk_is_wanted(disk, flight))
+		return false;
+	flight->owner.wanted = !settings.only_followed && !settings.cgroup;
+	/* Commands to the driver and device-mapper's clones have an end_io, and no submission. */
+	if (settings.needs_owners && !take_owner(&flight->owner, rq) && !rq->end_io &&
+	    (flight->op_and_flags & BLOCK_OP_MASK) != BLOCK_OTHER &&
+	    request_start_ns(rq) > live_since_ns)
+		count_loss(LOSS_PROBE_MISSED);
+	return true;
+}
+
+SEC("tp_btf/block_getrq")
+int request_made(__u64 *ctx)
+{
+	note_owner(subject(ctx, BLOCK_GETRQ));
+	return 0;
+}
+
+/* The merged bio becomes the request's first, by which its owner is found. */
+SEC("tp_btf/block_bio_frontmerge")
+int bio_prepended(__u64 *ctx)
+{
+	note_owner(subject(ctx, BLOCK_BIO_FRONTMERGE));
+	return 0;
+}
+
+SEC("tp_btf/block_rq_issue")
+int request_issued(__u64 *ctx)
+{
+	struct request *rq = subject(ctx, BLOCK_RQ_ISSUE);
+	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &rq), fresh = {};
+	__u64 made_ns;
+
+	/* The clock runs on from the first issue, or the retry would be hidden. */
+	if (entry && entry->flight.state == BLOCK_REQUEUED) {
+		entry->flight.state = BLOCK_ISSUED;
+		return 0;
+	}
+	if (!describe_request(&fresh.flight, rq))
+		return 0;
+	/* block_rq_insert would cost another probe, and is skipped on direct dispatch. */
+	made_ns = request_start_ns(rq);
+	if (!made_ns && rq->bio)
+		made_ns = fresh.flight.owner.submitted_ns;
+	fresh.flight.issued_ns = bpf_ktime_get_ns();
+	if (made_ns && made_ns < fresh.flight.issued_ns)
+		fresh.flight.queue_ns = fresh.flight.issued_ns - made_ns;
+	begin_flight(rq, entry, &fresh, true);
+	return 0;
+}
+
+SEC("tp_btf/block_rq_requeue")
+int request_requeued(__u64 *ctx)
+{
+	struct request *rq = subject(ctx, BLOCK_RQ_REQUEUE);
+	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
+
+	if (entry && entry->flight.state == BLOCK_ISSUED) {
+		entry->flight.state = BLOCK_REQUEUED;
+		entry->flight.requeued = true;
+	}
+	return 0;
+}
+
+/* The last completion of a request whose issue was not seen. */
+static __always_inline void count_stray(struct request *rq, bool failed, bool seen_before)
+{
+	struct block_flight flight = { .sector = rq->__sector, .bytes = rq->__data_len };
+	struct gendisk *disk = request_disk(rq);
+	__u64 made_ns = request_start_ns(rq);
+
+	/* Those who wait for a flush complete too, and a write in a flush sequence does twice. */
+	if (!flight.bytes && (rq->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH)
+		return;
+	if (!disk || !disk_is_wanted(disk, &flight))
+		return;
+	if (failed) { /* as by a disk that has gone offline */
+		flight.failed = true;
+		if (describe_request(&flight, rq) && flight.owner.wanted)
+			sum_flight(&flight, disk, 0);
+	} else if (flights_overflowed) {
+		count_loss(LOSS_TABLE_FULL);
+	} else if (seen_before || made_ns > live_since_ns) {
+		count_loss(LOSS_PROBE_MISSED);
+	} else {
+		__sync_fetch_and_add(&begun_too_early, 1);
+	}
+}
+
+SEC("tp_btf/block_rq_complete")
+int request_completed(__u64 *ctx)
+{
+	struct request *rq = (void *)ctx[0];
+	bool failed = ctx[1] != 0, is_last = (__u32)ctx[2] >= rq->__data_len;
+	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
+
+	if (!entry || entry->flight.state == BLOCK_IDLE) {
+		if (is_last)
+			count_stray(rq, failed, entry != NULL);
+		return 0;
+	}
+	entry->flight.failed |= failed;
+	if (is_last) {
+		count_flight(&entry->flight, request_disk(rq));
+		drop_flight(rq, entry);
+	}
+	return 0;
+}
+
+/* Bios */
+
+/* A multipath NVMe namespace passes its bios to a path, which completes them as requests. */
+static __always_inline bool times_its_bios(struct gendisk *disk)
+{
+	const char *name = disk->disk_name;
+
+	return !disk->queue->mq_ops &&
+	       !(name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'e');
+}
+
+static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
+{
+	struct flight_entry fresh = {};
+	struct block_flight *flight = &fresh.flight;
+
+	flight->sector = bio->bi_iter.bi_sector;
+	flight->bytes = bio->bi_iter.bi_size;
+	flight->op_and_flags = op_and_flags(bio->bi_opf, flight->bytes);
+	if (!disk_is_wanted(disk, flight))
+		return;
+	flight->owner.wanted = true;
+	if (settings.needs_owners)
+		describe_submitter(&flight->owner, bio);
+	flight->issued_ns = bpf_ktime_get_ns();
+	begin_flight(bio, bpf_map_lookup_elem(&flights, &bio), &fresh, false);
+}
+
+SEC("tp_btf/block_bio_queue")
+int bio_queued(__u64 *ctx)
+{
+	struct bio *bio = subject(ctx, BLOCK_BIO_QUEUE);
+	struct gendisk *disk = bio_disk(bio);
+
+	if (times_its_bios(disk))
+		begin_bio(bio, disk);
+	return 0;
+}
+
+SEC("tp_btf/block_bio_complete")
+int bio_completed(__u64 *ctx)
+{
+	struct bio *bio = (void *)ctx[1];
+	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &bio);
+	struct gendisk *disk = bio_disk(bio);
+	struct block_flight ending = {};
+
+	/* The pieces of a split bio complete without having been queued. */
+	if (!entry || entry->flight.state == BLOCK_IDLE)
+		return 0;
+	ending.sector = entry->flight.sector;
+	ending.bytes = entry->flight.bytes;
+	if (!disk_is_wanted(disk, &ending) || ending.device != entry->flight.device) {
+		count_loss(LOSS_PROBE_MISSED);	      /* it was passed on to another disk */
+	} else if (bio->bi_status != BLK_STS_AGAIN) { /* which is a refusal to wait, and retried */
+		entry->flight.failed = bio->bi_status != 0;
+		count_flight(&entry->flight, disk);
+	}
+	drop_flight(bio, entry);
+	return 0;
+}

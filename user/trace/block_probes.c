@@ -1,0 +1,455 @@
+#include "trace/block_probes.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "block.skel.h"
+#include "trace/kernel.h"
+
+#define BASE_CELLS    8192
+#define CELLS_PER_CPU 256
+#define BATCH_CELLS   256
+
+_Static_assert((int)BLOCK_READ == IO_READ && (int)BLOCK_WRITE == IO_WRITE &&
+		       (int)BLOCK_FLUSH == IO_FLUSH && (int)BLOCK_DISCARD == IO_DISCARD &&
+		       (int)BLOCK_OTHER == IO_OTHER,
+	       "the probes number operations as events do");
+
+/* The flags that say something about a request, by their names in enum req_flag_bits. */
+static const struct {
+	const char *enumerator;
+	const char *name;
+} request_flags[] = {
+	{ "__REQ_SYNC", "sync" },	 { "__REQ_META", "meta" },
+	{ "__REQ_PRIO", "priority" },	 { "__REQ_FUA", "fua" },
+	{ "__REQ_RAHEAD", "readahead" }, { "__REQ_BACKGROUND", "background" },
+	{ "__REQ_IDLE", "idle" },	 { "__REQ_NOMERGE", "nomerge" },
+	{ "__REQ_NOWAIT", "nowait" },
+};
+
+struct block_probes {
+	struct block_probes_options options;
+	struct block_bpf *skel;
+	struct ring_buffer *ring;
+	uint32_t flag_masks[ARRAY_SIZE(request_flags)];
+	struct bpf_map *idle_cells;
+	struct block_gaps reported;
+};
+
+/* What the kernel's BTF says */
+
+/* Which of a tracepoint's arguments points to the named struct, or -ENOENT. */
+static int find_argument(const struct btf *btf, const char *typedef_name, const char *struct_name)
+{
+	int id = btf__find_by_name_kind(btf, typedef_name, BTF_KIND_TYPEDEF);
+	const struct btf_type *prototype;
+
+	if (id < 0)
+		return -ENOENT;
+	prototype =
+		btf__type_by_id(btf, btf__type_by_id(btf, btf__type_by_id(btf, id)->type)->type);
+	/* The first parameter is the probe's own data. */
+	for (int i = 1; i < btf_vlen(prototype); i++) {
+		const struct btf_type *type = btf__type_by_id(btf, btf_params(prototype)[i].type);
+
+		if (btf_is_ptr(type) &&
+		    !strcmp(btf__name_by_offset(btf, btf__type_by_id(btf, type->type)->name_off),
+			    struct_name))
+			return i - 1;
+	}
+	return -ENOENT;
+}
+
+static int find_subjects(const struct btf *btf, struct block_settings *settings)
+{
+	static const struct {
+		const char *tracepoint;
+		const char *subject;
+	} subjects[BLOCK_TRACEPOINTS] = {
+		[BLOCK_RQ_ISSUE] = { "btf_trace_block_rq_issue", "request" },
+		[BLOCK_RQ_REQUEUE] = { "btf_trace_block_rq_requeue", "request" },
+		[BLOCK_GETRQ] = { "btf_trace_block_getrq", "bio" },
+		[BLOCK_BIO_FRONTMERGE] = { "btf_trace_block_bio_frontmerge", "bio" },
+		[BLOCK_BIO_QUEUE] = { "btf_trace_block_bio_queue", "bio" },
+	};
+
+	for (int i = 0; i < BLOCK_TRACEPOINTS; i++) {
+		int position = find_argument(btf, subjects[i].tracepoint, subjects[i].subject);
+
+		if (position < 0)
+			return log_error(position,
+					 "this kernel's BTF has no %s that takes a %s: "
+					 "block I/O needs CONFIG_BLOCK and CONFIG_BPF_EVENTS",
+					 subjects[i].tracepoint, subjects[i].subject);
+		settings->subject_at[i] = position;
+	}
+	return 0;
+}
+
+static void find_flags(const struct btf *btf, uint32_t *masks)
+{
+	int id = btf__find_by_name_kind(btf, "req_flag_bits", BTF_KIND_ENUM);
+	const struct btf_type *type = id < 0 ? NULL : btf__type_by_id(btf, id);
+
+	for (int i = 0; type && i < btf_vlen(type); i++) {
+		const struct btf_enum *bit = &btf_enum(type)[i];
+
+		for (size_t flag = 0; flag < ARRAY_SIZE(request_flags); flag++)
+			if (!strcmp(btf__name_by_offset(btf, bit->name_off),
+				    request_flags[flag].enumerator))
+				masks[flag] = 1U << bit->val;
+	}
+}
+
+static int ask_kernel(struct block_probes *probes, struct block_settings *settings)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	int err;
+
+	if (!btf)
+		return log_errno("cannot read the kernel's BTF");
+	find_flags(btf, probes->flag_masks);
+	err = find_subjects(btf, settings);
+	btf__free(btf);
+	return err;
+}
+
+/* Translating what the probes send */
+
+static const char *device_name(const struct block_probes *probes, uint32_t device,
+			       const union block_name *name)
+{
+	return probes->options.disks ? probes->options.disks[device].name : name->text;
+}
+
+static const char *kernel_activity(const char *comm)
+{
+	static const struct {
+		const char *prefix;
+		const char *activity;
+	} activities[] = {
+		{ "flush-", "writeback" },	 { "writeback", "writeback" },
+		{ "jbd2/", "journal" },		 { "xfs-cil/", "journal" },
+		{ "xfs-log/", "journal" },	 { "kswapd", "reclaim" },
+		{ "kthrotld", BLOCK_THROTTLED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(activities); i++)
+		if (!strncmp(comm, activities[i].prefix, strlen(activities[i].prefix)))
+			return activities[i].activity;
+	return comm;
+}
+
+static struct io_owner translate_owner(const struct block_probes *probes, uint32_t submitter,
+				       uint32_t pid, uint64_t cgroup, const char *comm)
+{
+	struct io_owner owner = { .kind = IO_OWNER_UNKNOWN, .name = "" };
+
+	if (cgroup)
+		owner.cgroup = disk_cgroups_path(probes->options.cgroups, cgroup);
+	if (submitter & BLOCK_SUBMITTER_KERNEL) {
+		owner.kind = IO_OWNER_KERNEL;
+		owner.name = kernel_activity(comm);
+	} else if (pid) {
+		owner.kind = IO_OWNER_PROCESS;
+		owner.pid = pid;
+		owner.name = comm;
+	} else if (cgroup) {
+		owner.kind = IO_OWNER_CGROUP;
+	}
+	return owner;
+}
+
+static int pass_request(void *context, void *data, size_t size __attribute__((unused)))
+{
+	const struct block_probes *probes = context;
+	const struct block_completion *record = data;
+	const struct block_flight *flight = &record->flight;
+	const struct block_owner *owner = &flight->owner;
+	struct io_request request = {
+		.device = device_name(probes, flight->device, &record->disk),
+		.op = flight->op_and_flags & BLOCK_OP_MASK,
+		.owner = translate_owner(probes, owner->submitter, owner->pid, owner->cgroup,
+					 owner->comm),
+		.tid = owner->tid,
+		.failed = flight->failed,
+		.sector = flight->bytes ? flight->sector : 0,
+		.bytes = flight->bytes,
+		.queue_ns = flight->queue_ns,
+		.device_ns = record->completed_ns - flight->issued_ns,
+		.completed_ns = record->completed_ns,
+	};
+
+	probes->options.on_request(probes->options.context, &request);
+	return 0;
+}
+
+static void name_flags(const struct block_probes *probes, uint32_t flags, char *text)
+{
+	char *end = text;
+
+	*text = '\0';
+	for (size_t i = 0; i < ARRAY_SIZE(request_flags); i++)
+		if (flags & probes->flag_masks[i])
+			end = stpcpy(stpcpy(end, end > text ? "," : ""), request_flags[i].name);
+}
+
+static void read_octave(const struct block_cell *cell, uint32_t octave, struct histogram *times)
+{
+	for (uint32_t step = 0; step < HISTOGRAM_STEPS; step++) {
+		struct histogram_bucket bucket = { octave * HISTOGRAM_STEPS + step,
+						   cell->steps[step] };
+
+		if (bucket.count)
+			arrput(times->buckets, bucket);
+		times->count += bucket.count;
+	}
+	times->sum = cell->sum;
+	times->min = cell->min;
+	times->max = cell->max;
+}
+
+static void pass_cell(const struct block_probes *probes, const struct block_cell_key *key,
+		      const struct block_cell *cell)
+{
+	const struct block_probes_options *options = &probes->options;
+	bool by_cgroup = options->grouping == BLOCK_BY_CGROUP;
+	char flags[ARRAY_SIZE(request_flags) * sizeof("background,")];
+	struct io_row part = {
+		.device = device_name(probes, key->device, &cell->disk),
+		.op = key->op_and_flags & BLOCK_OP_MASK,
+		.flags = options->by_flags ? flags : NULL,
+		.owner = translate_owner(probes, key->submitter, by_cgroup ? 0 : key->owner,
+					 by_cgroup ? key->owner : 0, cell->comm),
+		.bytes = cell->bytes,
+		.errors = cell->errors,
+		.has_pattern = options->with_pattern,
+		.sequential = cell->sequential,
+		.requeued = cell->requeued,
+	};
+	struct histogram *times = key->metric == BLOCK_DEVICE_TIME  ? &part.device_ns
+				  : key->metric == BLOCK_QUEUE_TIME ? &part.queue_ns
+								    : &part.total_ns;
+
+	name_flags(probes, key->op_and_flags, flags);
+	for (int i = 0; i < BLOCK_SIZE_CLASSES; i++)
+		part.sizes[i] = cell->sizes[i];
+	read_octave(cell, key->octave, times);
+	options->on_row(options->context, &part);
+	histogram_clear(times);
+}
+
+/* Loading */
+
+static int fill_settings(const struct block_probes_options *options,
+			 struct block_settings *settings)
+{
+	if (arrlen(options->disks) > BLOCK_MAX_DISK_FILTERS)
+		return log_error(-E2BIG,
+				 "that is %td disks, and at most %d can be chosen: "
+				 "choose none to see them all",
+				 arrlen(options->disks), BLOCK_MAX_DISK_FILTERS);
+	array_for_each(disk, options->disks) {
+		struct block_disk_filter *filter =
+			&settings->disk_filters[settings->disk_filter_count++];
+
+		strncpy(filter->name.text, disk->whole_name, sizeof(filter->name.text));
+		filter->first_sector = disk->first_sector;
+		filter->end_sector = disk->end_sector;
+	}
+	settings->slow_ns = options->slow_ns;
+	settings->cgroup = options->cgroup;
+	settings->grouping = options->grouping;
+	settings->needs_cgroups = options->cgroups != NULL;
+	settings->cgroups_are_v1 = options->cgroups && disk_cgroups_are_v1(options->cgroups);
+	settings->only_followed = options->only_followed;
+	settings->send_followed = options->send_followed;
+	settings->needs_owners = options->grouping != BLOCK_BY_DEVICE || options->cgroups ||
+				 options->only_followed || options->send_followed ||
+				 options->slow_ns;
+	settings->by_flags = options->by_flags;
+	settings->with_total = options->with_total;
+	settings->with_pattern = options->with_pattern;
+	return 0;
+}
+
+/* Maps are preallocated, so those that this run will not use are shrunk. */
+static void fit_to_settings(struct block_bpf *skel, const struct block_settings *settings)
+{
+	uint32_t cells = BASE_CELLS + CELLS_PER_CPU * get_nprocs();
+
+	if (settings->grouping >= BLOCK_BY_PROCESS || settings->by_flags)
+		cells *= 2;
+	bpf_map__set_max_entries(skel->maps.even_cells, cells);
+	bpf_map__set_max_entries(skel->maps.odd_cells, cells);
+	if (!settings->needs_owners) {
+		bpf_map__set_max_entries(skel->maps.owners, 1);
+		bpf_map__set_max_entries(skel->maps.followed, 1);
+		bpf_program__set_autoload(skel->progs.request_made, false);
+		bpf_program__set_autoload(skel->progs.bio_prepended, false);
+	}
+	if (!settings->with_pattern)
+		bpf_map__set_max_entries(skel->maps.next_sectors, 1);
+	if (!settings->send_followed && !settings->slow_ns)
+		bpf_map__set_max_entries(skel->maps.completions, getpagesize());
+}
+
+/* Ends before beginnings, so that whatever is seen to begin is seen to end. */
+static int attach(struct block_bpf *skel)
+{
+#define PROBE(name)                                 \
+	{                                           \
+		skel->progs.name, &skel->links.name \
+	}
+	const struct {
+		struct bpf_program *program;
+		struct bpf_link **link;
+	} order[] = {
+		PROBE(request_made),	 PROBE(bio_prepended), PROBE(request_completed),
+		PROBE(request_requeued), PROBE(bio_completed), PROBE(request_issued),
+		PROBE(bio_queued),
+	};
+#undef PROBE
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
+		if (!bpf_program__autoload(order[i].program))
+			continue;
+		*order[i].link = bpf_program__attach(order[i].program);
+		if (!*order[i].link)
+			return log_errno("cannot attach to %s",
+					 bpf_program__section_name(order[i].program));
+	}
+	skel->bss->live_since_ns = clock_now_ns();
+	return 0;
+}
+
+static int start(struct block_probes *probes)
+{
+	struct block_bpf *skel = probes->skel = block_bpf__open();
+	int err;
+
+	if (!skel)
+		return log_errno("cannot open the block probes");
+	err = fill_settings(&probes->options, &skel->rodata->settings);
+	if (!err)
+		err = ask_kernel(probes, &skel->rodata->settings);
+	if (err)
+		return err;
+	skel->rodata->pid_namespace = kernel_pid_namespace();
+	skel->bss->live_since_ns = UINT64_MAX;
+	fit_to_settings(skel, &skel->rodata->settings);
+	err = block_bpf__load(skel);
+	if (err)
+		return kernel_load_failed(err, "block probes");
+	probes->idle_cells = skel->maps.odd_cells;
+	probes->ring =
+		ring_buffer__new(bpf_map__fd(skel->maps.completions), pass_request, probes, NULL);
+	if (!probes->ring)
+		return log_errno("cannot map the block probes' ring");
+	return attach(skel);
+}
+
+int block_probes_open(const struct block_probes_options *options, struct block_probes **out)
+{
+	struct block_probes *probes = xcalloc(1, sizeof(*probes));
+	int err;
+
+	probes->options = *options;
+	err = start(probes);
+	if (err) {
+		block_probes_close(probes);
+		return err;
+	}
+	*out = probes;
+	return 0;
+}
+
+void block_probes_detach(struct block_probes *probes)
+{
+	/* Each probe that goes makes the others miss their other halves, which is no loss. */
+	probes->skel->bss->detaching = true;
+	block_bpf__detach(probes->skel);
+}
+
+void block_probes_close(struct block_probes *probes)
+{
+	if (!probes)
+		return;
+	ring_buffer__free(probes->ring);
+	block_bpf__destroy(probes->skel);
+	free(probes);
+}
+
+/* Running */
+
+int block_probes_follow(struct block_probes *probes, uint32_t pid)
+{
+	uint8_t yes = 1;
+
+	if (bpf_map_update_elem(bpf_map__fd(probes->skel->maps.followed), &pid, &yes, BPF_ANY))
+		return log_errno("cannot follow the block I/O of process %u", pid);
+	return 0;
+}
+
+void block_probes_forget(struct block_probes *probes, uint32_t pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(probes->skel->maps.followed), &pid);
+}
+
+void block_probes_drain(struct block_probes *probes)
+{
+	ring_buffer__consume(probes->ring);
+}
+
+int block_probes_turn(struct block_probes *probes)
+{
+	const struct block_bpf *skel = probes->skel;
+	int zero = 0, fd = bpf_map__fd(probes->idle_cells);
+
+	/* An update of a map of maps returns once no program can still be using the old one. */
+	if (bpf_map_update_elem(bpf_map__fd(skel->maps.current_cells), &zero, &fd, BPF_ANY))
+		return log_errno("cannot swap the block probes' tables");
+	probes->idle_cells = probes->idle_cells == skel->maps.odd_cells ? skel->maps.even_cells
+									: skel->maps.odd_cells;
+	return 0;
+}
+
+static void take_growth(const __u64 *counter, uint64_t *reported, uint64_t *growth)
+{
+	uint64_t now = __atomic_load_n(counter, __ATOMIC_RELAXED);
+
+	*growth += now - *reported;
+	*reported = now;
+}
+
+int block_probes_collect(struct block_probes *probes, struct block_gaps *gaps)
+{
+	struct block_cell_key keys[BATCH_CELLS];
+	struct block_cell cells[BATCH_CELLS];
+	const struct block_bpf *skel = probes->skel;
+	uint32_t position = 0;
+	int err = 0;
+
+	while (!err) {
+		uint32_t count = BATCH_CELLS;
+
+		err = bpf_map_lookup_and_delete_batch(bpf_map__fd(probes->idle_cells), &position,
+						      &position, keys, cells, &count, NULL);
+		if (err && err != -ENOENT)
+			return log_errno("cannot read the block probes' table");
+		for (uint32_t i = 0; i < count; i++)
+			pass_cell(probes, &keys[i], &cells[i]);
+	}
+	for (int cause = 0; cause < LOSS_CAUSES; cause++)
+		take_growth(&skel->bss->losses[cause], &probes->reported.lost[cause],
+			    &gaps->lost[cause]);
+	take_growth(&skel->bss->begun_too_early, &probes->reported.begun_too_early,
+		    &gaps->begun_too_early);
+	return 0;
+}
