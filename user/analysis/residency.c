@@ -1,0 +1,60 @@
+#include "analysis/residency.h"
+
+#include "base/containers.h"
+#include "base/units.h"
+
+#define WIDE_GAP_BYTES (8.0 * MIB)
+#define WIDE_GAP_RATIO 1.5
+/* A header and rounding, on average; glibc's smallest block takes 32 bytes. */
+#define BLOCK_OVERHEAD_BYTES 24
+
+static bool is_far_above(double more, double less)
+{
+	return more - less > WIDE_GAP_BYTES && more > WIDE_GAP_BYTES &&
+	       more > WIDE_GAP_RATIO * less;
+}
+
+/* A reason is offered if it can account for half of the gap. */
+static enum rss_gap explain_more_resident(const struct residency *residency, uint64_t heap_bytes)
+{
+	double half_gap = (residency->anonymous_growth - residency->heap_growth) / 2;
+
+	if ((double)residency->heap_peak_bytes - heap_bytes >= half_gap)
+		return GAP_FREED_BUT_KEPT;
+	if ((double)residency->heap_blocks * BLOCK_OVERHEAD_BYTES >= half_gap)
+		return GAP_BLOCK_OVERHEAD;
+	return residency->mapped_growth >= half_gap ? GAP_OWN_MAPPINGS : GAP_UNEXPLAINED;
+}
+
+struct residency residency_compare(const struct process *process)
+{
+	const struct rss_sample *first = &process->first_rss, *last = &process->last_rss;
+	struct residency residency = {
+		.anonymous_growth = (double)last->anonymous_bytes - first->anonymous_bytes,
+		.heap_growth = (double)last->heap_bytes - first->heap_bytes,
+		.mapped_growth = (double)last->mapped_bytes - first->mapped_bytes,
+	};
+	bool heap_traced = false, throughout = true;
+
+	array_for_each(pool, process->pools) {
+		if (!(*pool)->is_heap)
+			continue;
+		heap_traced = true;
+		throughout &= family_traced_throughout((*pool)->family);
+		residency.heap_peak_bytes += (*pool)->peak_bytes;
+		residency.heap_blocks += (*pool)->live_blocks;
+		residency.older_frees += (*pool)->unmatched_frees;
+	}
+	if (!process->has_rss)
+		residency.gap = GAP_NONE;
+	else if (!heap_traced || !throughout)
+		residency.gap = is_far_above(residency.anonymous_growth, 0) ? GAP_HEAP_NOT_TRACED
+									    : GAP_NONE;
+	else if (is_far_above(residency.anonymous_growth, residency.heap_growth))
+		residency.gap = explain_more_resident(&residency, last->heap_bytes);
+	else if (is_far_above(residency.heap_growth, residency.anonymous_growth))
+		residency.gap = residency.older_frees * 2 > residency.heap_blocks
+					? GAP_REPLACING_OLDER
+					: GAP_UNTOUCHED;
+	return residency;
+}

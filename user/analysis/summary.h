@@ -1,0 +1,66 @@
+/* What every report asks of each pool. Arrays are growable ones, from base/containers.h. */
+#pragma once
+
+#include "analysis/growth.h"
+#include "analysis/steps.h"
+#include "model/state.h"
+
+struct site_summary {
+	const struct site *site;
+	bool has_ages;	    /* it has live blocks, and they are not inherited */
+	uint64_t oldest_ns; /* ages */
+	uint64_t newest_ns;
+	uint64_t bytes_at_peak;
+	struct growth growth;
+	struct step_leak_totals step_leaks;
+};
+
+struct pool_summary {
+	const struct pool *pool;
+	uint64_t end_ns; /* the moment that its figures are of */
+	struct loss_counts losses;
+	struct site_summary *sites;	    /* indexed as the pool's */
+	const struct site_summary **ranked; /* by live bytes */
+
+	uint64_t growing_sites;
+	uint64_t growing_bytes;
+	double growth_bytes_per_s;
+
+	struct step_leak *step_leaks;
+	struct step_leak_totals step_leak_totals;
+	struct amount inefficient[INEFFICIENCIES];
+};
+
+struct process_summary {
+	const struct process *process;
+	struct pool_summary
+		*pools; /* the heap, then by layer from the bottom; then by name and device */
+	uint64_t largest_pool_bytes;
+};
+
+struct summary {
+	const struct model *model;
+	struct process_summary *processes; /* in the model's order */
+};
+
+struct summary *summary_new(const struct model *model);
+void summary_free(struct summary *summary);
+
+/*
+ * The bytes of growing sites and of step leaks that were never freed, each byte once. Layers nest,
+ * so this is the total of the layer that has most. A pool whose probes were off at the end has
+ * none.
+ */
+uint64_t summary_leaked_bytes(const struct summary *summary);
+
+/* A new array of the sites whose weight is not 0, heaviest first. */
+typedef uint64_t site_weight_fn(const struct site_summary *site);
+const struct site_summary **summary_sites_by(const struct pool_summary *pool,
+					     site_weight_fn *weight);
+
+site_weight_fn site_weight_growing;
+site_weight_fn site_weight_levelled;
+site_weight_fn site_weight_holding; /* live, and not growing */
+site_weight_fn site_weight_at_peak;
+site_weight_fn site_weight_step_leaks;
+site_weight_fn site_weight_inefficient;

@@ -1,0 +1,294 @@
+#include "model/activity.h"
+
+#include "base/containers.h"
+
+#define MAX_OWNER_DEPTH 16
+#define MAX_OWNERS	100000
+
+struct thread_entry {
+	uint32_t key;
+	struct thread *value;
+};
+
+struct range_entry {
+	struct range_id {
+		uint64_t id;
+		uint32_t domain;
+		uint32_t nvtx;
+	} key;
+	struct open_range *value;
+};
+
+/* Owners form a tree. An owner is its node's index plus 1; 0 is the root. */
+struct owner_node {
+	struct owner_key {
+		uint32_t parent;
+		uint32_t name;
+	} key;
+};
+
+static struct thread *thread_of(struct activity *activity, uint32_t tid)
+{
+	struct thread *thread = activity->recent_thread;
+
+	if (thread && thread->tid == tid)
+		return thread;
+	thread = hmget(activity->threads, tid);
+	if (!thread) {
+		thread = xcalloc(1, sizeof(*thread));
+		thread->tid = tid;
+		TAILQ_INIT(&thread->open_ranges);
+		hmput(activity->threads, tid, thread);
+	}
+	return activity->recent_thread = thread;
+}
+
+void activity_drop_open(struct activity *activity)
+{
+	map_for_each(entry, activity->threads) {
+		struct thread *thread = entry->value;
+		struct open_range *range = TAILQ_FIRST(&thread->open_ranges), *next;
+
+		for (; range; range = next) {
+			next = TAILQ_NEXT(range, link);
+			free(range);
+		}
+		TAILQ_INIT(&thread->open_ranges);
+		thread->owner = thread->operator_depth = 0;
+	}
+	hmfree(activity->ranges_by_id);
+}
+
+void activity_clear(struct activity *activity)
+{
+	activity_drop_open(activity);
+	map_for_each(entry, activity->threads) {
+		free(entry->value->name);
+		free(entry->value);
+	}
+	hmfree(activity->threads);
+	hmfree(activity->ranges);
+	hmfree(activity->marks);
+	hmfree(activity->owners);
+	names_clear(&activity->names);
+}
+
+void activity_name_thread(struct activity *activity, uint32_t tid, const char *name)
+{
+	struct thread *thread = thread_of(activity, tid);
+
+	free(thread->name);
+	thread->name = xstrdup(name);
+}
+
+const char *activity_thread_name(const struct activity *activity, uint32_t tid)
+{
+	struct thread_entry *threads = activity->threads;
+	const struct thread *thread = threads ? hmget(threads, tid) : NULL;
+
+	return thread ? thread->name : NULL;
+}
+
+static struct label label_of(struct activity *activity, const struct event_mark *mark)
+{
+	return (struct label){
+		.name = names_intern_bounded(&activity->names, mark->text, ACTIVITY_MAX_NAMES),
+		.domain = mark->domain,
+		.nvtx = mark->nvtx != 0,
+	};
+}
+
+void activity_mark(struct activity *activity, const struct event *event)
+{
+	struct label label = label_of(activity, &event->mark);
+	uint64_t count = hmget(activity->marks, label);
+
+	hmput(activity->marks, label, count + 1);
+}
+
+static struct range_id id_of(const struct event_mark *mark)
+{
+	return (struct range_id){ mark->range_id, mark->domain, mark->nvtx != 0 };
+}
+
+void activity_start_range(struct activity *activity, const struct event *event, uint32_t step)
+{
+	struct open_range *range = xcalloc(1, sizeof(*range));
+	struct range_id id = id_of(&event->mark);
+	ptrdiff_t stats;
+
+	range->thread = thread_of(activity, event->tid);
+	range->label = label_of(activity, &event->mark);
+	range->step = step;
+	range->id = id.id;
+	range->stream = event->mark.stream;
+	range->start_ns = event->time_ns;
+	stats = hmgeti(activity->ranges, range->label);
+	if (stats < 0) {
+		stats = hmlen(activity->ranges);
+		hmputs(activity->ranges, (struct range_stats){ .key = range->label });
+	}
+	range->stats = stats;
+	activity->ranges[stats].unfinished++;
+	TAILQ_INSERT_TAIL(&range->thread->open_ranges, range, link);
+	range->thread->owner_is_stale = true;
+	if (id.id)
+		hmput(activity->ranges_by_id, id, range);
+}
+
+static struct open_range *take_range(struct activity *activity, const struct event *event)
+{
+	struct range_id id = id_of(&event->mark);
+	struct open_range *range;
+
+	if (id.id) {
+		range = hmget(activity->ranges_by_id, id);
+		(void)hmdel(activity->ranges_by_id, id);
+	} else {
+		range = TAILQ_LAST(&thread_of(activity, event->tid)->open_ranges, open_ranges);
+		while (range && (range->id || range->label.domain != id.domain ||
+				 range->label.nvtx != id.nvtx))
+			range = TAILQ_PREV(range, open_ranges, link);
+	}
+	if (range) {
+		TAILQ_REMOVE(&range->thread->open_ranges, range, link);
+		range->thread->owner_is_stale = true;
+	}
+	return range;
+}
+
+static struct span span_of(const struct open_range *range, uint64_t end_ns)
+{
+	return (struct span){
+		.label = range->label,
+		.tid = range->thread->tid,
+		.end_tid = range->thread->tid,
+		.step = range->step,
+		.stream = range->stream,
+		.start_ns = range->start_ns,
+		.end_ns = MAX(end_ns, range->start_ns),
+	};
+}
+
+bool activity_end_range(struct activity *activity, const struct event *event, struct span *span)
+{
+	struct open_range *range = take_range(activity, event);
+	struct range_stats *stats;
+
+	if (!range) {
+		activity->unmatched_ends++;
+		return false;
+	}
+	*span = span_of(range, event->time_ns);
+	span->end_tid = event->tid;
+	stats = &activity->ranges[range->stats];
+	stats->unfinished--;
+	stats->count++;
+	stats->total_ns += span->end_ns - span->start_ns;
+	stats->max_ns = MAX(stats->max_ns, span->end_ns - span->start_ns);
+	free(range);
+	return true;
+}
+
+void activity_visit_open(const struct activity *activity, uint64_t time_ns, span_visit_fn *visit,
+			 void *context)
+{
+	map_for_each(entry, activity->threads) {
+		const struct open_range *range = TAILQ_FIRST(&entry->value->open_ranges);
+
+		for (; range; range = TAILQ_NEXT(range, link)) {
+			struct span span = span_of(range, time_ns);
+
+			span.unfinished = true;
+			visit(context, &span);
+		}
+	}
+}
+
+void activity_begin_operator(struct activity *activity, const struct event *event, const char *name)
+{
+	struct thread *thread = thread_of(activity, event->tid);
+
+	activity->operators_begun++;
+	/* An operator that throws sends no end, so the oldest make way. */
+	if (thread->operator_depth == ACTIVITY_MAX_OPERATOR_DEPTH)
+		memmove(thread->operators, thread->operators + 1,
+			--thread->operator_depth * sizeof(*thread->operators));
+	thread->operators[thread->operator_depth++] = (struct running_operator){
+		.name = names_intern_bounded(&activity->names, name, ACTIVITY_MAX_NAMES),
+		.start_ns = event->time_ns,
+	};
+}
+
+bool activity_end_operator(struct activity *activity, const struct event *event, struct span *span)
+{
+	struct thread *thread = thread_of(activity, event->tid);
+	const struct running_operator *ended;
+
+	if (!thread->operator_depth)
+		return false;
+	ended = &thread->operators[--thread->operator_depth];
+	*span = (struct span){
+		.label = { ended->name, event->mark.domain, event->mark.nvtx != 0 },
+		.tid = event->tid,
+		.end_tid = event->tid,
+		.is_operator = true,
+		.start_ns = ended->start_ns,
+		.end_ns = MAX(event->time_ns, ended->start_ns),
+	};
+	return true;
+}
+
+/* Past the limit on owners, a new one is booked to its parent. */
+static uint32_t child_owner(struct activity *activity, uint32_t parent, uint32_t name)
+{
+	struct owner_node node = { { parent, name } };
+	ptrdiff_t index = hmgeti(activity->owners, node.key);
+
+	if (index >= 0)
+		return index + 1;
+	if (hmlen(activity->owners) >= MAX_OWNERS)
+		return parent;
+	hmputs(activity->owners, node);
+	return hmlen(activity->owners);
+}
+
+static void find_owner(struct activity *activity, struct thread *thread)
+{
+	const struct open_range *range = TAILQ_FIRST(&thread->open_ranges);
+
+	thread->owner = 0;
+	thread->owner_is_stale = false;
+	for (int depth = 0; range && depth < MAX_OWNER_DEPTH; depth++) {
+		if (!range->step && range->label.name)
+			thread->owner = child_owner(activity, thread->owner, range->label.name);
+		range = TAILQ_NEXT(range, link);
+	}
+}
+
+void activity_describe(struct activity *activity, uint32_t tid, struct moment *moment)
+{
+	struct thread *thread = thread_of(activity, tid);
+
+	if (thread->owner_is_stale)
+		find_owner(activity, thread);
+	moment->holder.owner = thread->owner;
+	moment->operators_begun = activity->operators_begun;
+	moment->in_operator = thread->operator_depth;
+	if (thread->operator_depth)
+		moment->holder.operator_name = thread->operators[thread->operator_depth - 1].name;
+}
+
+char *activity_owner_path(const struct activity *activity, uint32_t owner)
+{
+	const struct owner_key *key = &activity->owners[owner - 1].key;
+	const char *name = names_text(&activity->names, key->name);
+	char *outer, *path;
+
+	if (!key->parent)
+		return xstrdup(name);
+	outer = activity_owner_path(activity, key->parent);
+	path = xasprintf("%s/%s", outer, name);
+	free(outer);
+	return path;
+}

@@ -1,0 +1,10 @@
+/* Reading a capture file into a model. */
+#pragma once
+
+#include "model/model.h"
+
+/*
+ * `after`, unless NULL, gets each event once the model has. Logs its errors. A capture that was
+ * cut short is no error: it gets a warning, and the model knows.
+ */
+int model_replay(struct model *model, const char *path, const struct event_sink *after);

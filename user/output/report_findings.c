@@ -1,0 +1,321 @@
+/* What the capture shows, in sentences, the gravest first. */
+#include "output/report_sections.h"
+
+#include "analysis/residency.h"
+#include "base/containers.h"
+#include "output/layout.h"
+#include "output/stack_text.h"
+#include "output/wording.h"
+
+#define BULLET "  * "
+
+typedef uint64_t pool_weight_fn(const struct pool_summary *pool);
+typedef void pool_finding_fn(const struct text_report *report, const struct pool_summary *pool);
+
+static struct words subject_of(const struct pool_summary *pool)
+{
+	return words_of("%s of %s", wording_pool(pool->pool).text,
+			wording_process(pool->pool->family->process).text);
+}
+
+/* The pool must have a site of some weight. */
+static struct site_summary heaviest_site(const struct pool_summary *pool, site_weight_fn *weight)
+{
+	const struct site_summary *heaviest = pool->sites;
+
+	array_for_each(site, pool->sites)
+		if (weight(site) > weight(heaviest))
+			heaviest = site;
+	return *heaviest;
+}
+
+static struct stack_label label_of(const struct text_report *report,
+				   const struct site_summary *site)
+{
+	return stack_text_label(report->model->stacks, site->site->key);
+}
+
+static struct words doubts_about(const struct pool_summary *pool)
+{
+	uint64_t lost = loss_counts_of_events(&pool->losses);
+
+	if (lost)
+		return words_of(
+			" This is in doubt: %s of this pool may be missing, and a lost free looks like a leak.",
+			layout_count_of(lost, "event").text);
+	if (!family_traced_throughout(pool->pool->family))
+		return words_of(" This is of the last traced window; later frees were not seen.");
+	return words_of("%s", "");
+}
+
+static uint64_t weigh_growth(const struct pool_summary *pool)
+{
+	return pool->growing_bytes;
+}
+
+static void tell_growth(const struct text_report *report, const struct pool_summary *pool)
+{
+	struct site_summary site = heaviest_site(pool, site_weight_growing);
+	struct words where = words_of("%s holds %s", label_of(report, &site).text,
+				      units_bytes(site.site->tally.live_bytes).text);
+
+	if (pool->growing_sites > 1)
+		where = words_of("%s hold %s; the largest, %s, holds %s",
+				 layout_count_of(pool->growing_sites, "growing site").text,
+				 units_bytes(pool->growing_bytes).text,
+				 label_of(report, &site).text,
+				 units_bytes(site.site->tally.live_bytes).text);
+	layout_paragraph(report->out, BULLET, "%s kept growing, by %s/s: %s.%s",
+			 subject_of(pool).text, units_bytes(pool->growth_bytes_per_s).text,
+			 where.text, doubts_about(pool).text);
+}
+
+static uint64_t weigh_step_leaks(const struct pool_summary *pool)
+{
+	return step_leak_bytes(&pool->step_leak_totals);
+}
+
+static void tell_step_leaks(const struct text_report *report, const struct pool_summary *pool)
+{
+	struct site_summary site = heaviest_site(pool, site_weight_step_leaks);
+
+	layout_paragraph(
+		report->out, BULLET,
+		"%s leaks across steps: %s from %s outlived the following step (%s). %s of it comes from %s.%s",
+		subject_of(pool).text, units_bytes(weigh_step_leaks(pool)).text,
+		wording_steps(pool->step_leaks).text, wording_fate(&pool->step_leak_totals).text,
+		units_bytes(site_weight_step_leaks(&site)).text, label_of(report, &site).text,
+		doubts_about(pool).text);
+}
+
+static uint64_t weigh_anomalies(const struct pool_summary *pool)
+{
+	return pool->pool->anomalies[ANOMALY_DOUBLE_RELEASE] +
+	       pool->pool->anomalies[ANOMALY_OUTSIDE_HEAP];
+}
+
+static void tell_anomalies(const struct text_report *report, const struct pool_summary *pool)
+{
+	const uint64_t *anomalies = pool->pool->anomalies;
+
+	layout_paragraph(report->out, BULLET,
+			 "%s may be misused: it saw %s, and %s outside its heaps.",
+			 subject_of(pool).text,
+			 layout_count_of(anomalies[ANOMALY_DOUBLE_RELEASE], "double release").text,
+			 layout_count_of(anomalies[ANOMALY_OUTSIDE_HEAP], "region").text);
+}
+
+/* Address space counts only where nothing else holds memory. */
+static uint64_t weigh_holding(const struct pool_summary *pool)
+{
+	uint64_t bytes = pool->pool->live_bytes;
+
+	return pool->pool->family->layer == LAYER_MAPPING ? MIN(bytes, 1) : bytes;
+}
+
+static void tell_holding(const struct text_report *report, const struct pool_summary *pool)
+{
+	const struct site_summary *site = pool->ranked[0];
+
+	layout_paragraph(report->out, BULLET, "%s holds %s; its largest site, %s, holds %s.",
+			 subject_of(pool).text, units_bytes(pool->pool->live_bytes).text,
+			 label_of(report, site).text,
+			 units_bytes(site->site->tally.live_bytes).text);
+}
+
+/* A leak that is fed by requests stops with them, and then looks like a cache that is full. */
+static uint64_t weigh_growth_until_idle(const struct pool_summary *pool)
+{
+	struct site_summary site;
+
+	if (!pool->sites)
+		return 0;
+	site = heaviest_site(pool, site_weight_levelled);
+	return site.growth.until_ns >= pool->pool->last_alloc_ns ? site_weight_levelled(&site) : 0;
+}
+
+static void tell_growth_until_idle(const struct text_report *report,
+				   const struct pool_summary *pool)
+{
+	struct site_summary site = heaviest_site(pool, site_weight_levelled);
+
+	layout_paragraph(
+		report->out, BULLET,
+		"In %s, %s grew to %s until the pool fell idle at %s. It may be a full cache, or a leak that stopped with the load.",
+		subject_of(pool).text, label_of(report, &site).text,
+		units_bytes(site.site->tally.live_bytes).text,
+		units_duration(pool->pool->last_alloc_ns).text);
+}
+
+struct weighed_pool {
+	const struct pool_summary *pool;
+	uint64_t weight;
+};
+
+static int compare_weighed(const void *left, const void *right)
+{
+	const struct weighed_pool *a = left, *b = right;
+
+	return COMPARE(b->weight, a->weight);
+}
+
+/* Tells of the heaviest pools, and returns how many have any weight. */
+static size_t tell_pools(const struct text_report *report, pool_weight_fn *weigh,
+			 pool_finding_fn *tell, size_t most)
+{
+	struct weighed_pool *pools = NULL;
+	size_t count;
+
+	array_for_each(process, report->summary->processes)
+		array_for_each(pool, process->pools)
+			if (weigh(pool))
+				arrput(pools, ((struct weighed_pool){ pool, weigh(pool) }));
+	array_sort(pools, compare_weighed);
+	count = arrlenu(pools);
+	for (size_t i = 0; i < MIN(count, most); i++)
+		tell(report, pools[i].pool);
+	if (count > most && most > 1)
+		layout_paragraph(report->out, BULLET, "The same goes for %s.",
+				 layout_count_of(count - most, "smaller pool").text);
+	arrfree(pools);
+	return count;
+}
+
+static struct words explain_gap(const struct residency *residency)
+{
+	switch (residency->gap) {
+	case GAP_OWN_MAPPINGS:
+		return words_of(
+			"The program's own mappings grew by %s, which can account for that: they are address space, resident where touched.",
+			units_bytes(residency->mapped_growth).text);
+	case GAP_FREED_BUT_KEPT:
+		return words_of(
+			"The heap peaked at %s, so the allocator probably keeps freed memory, or cannot return it (fragmentation).",
+			units_bytes(residency->heap_peak_bytes).text);
+	case GAP_BLOCK_OVERHEAD:
+		return words_of(
+			"With %s, the allocator's headers and rounding can account for that.",
+			layout_count_of(residency->heap_blocks, "small block").text);
+	case GAP_REPLACING_OLDER:
+		return words_of(
+			"%s from before the capture were freed, so the new blocks may only replace them; a longer capture would tell.",
+			layout_count_of(residency->older_frees, "block").text);
+	case GAP_UNTOUCHED:
+		return words_of(
+			"Memory becomes resident only when it is written, and the allocator may have reused pages that it already had.");
+	default:
+		return words_of(
+			"That may be fragmentation, an allocator that is not traced, or older memory being touched for the first time.");
+	}
+}
+
+static bool tell_rss_gap(const struct text_report *report, const struct process *process)
+{
+	struct residency residency = residency_compare(process);
+
+	if (residency.gap == GAP_HEAP_NOT_TRACED)
+		layout_paragraph(
+			report->out, BULLET,
+			"The anonymous RSS of %s grew by %s. Its heap was not traced throughout, so the pools need not account for that.",
+			wording_process(process).text,
+			units_bytes(residency.anonymous_growth).text);
+	else if (residency.gap != GAP_NONE)
+		layout_paragraph(
+			report->out, BULLET,
+			"The anonymous RSS of %s changed by %s, but its live heap by %s. %s",
+			wording_process(process).text,
+			layout_signed_bytes(residency.anonymous_growth).text,
+			layout_signed_bytes(residency.heap_growth).text,
+			explain_gap(&residency).text);
+	return residency.gap != GAP_NONE;
+}
+
+static bool tell_death(const struct text_report *report, const struct process *process)
+{
+	if (!process->knows_exit || process->exit.cause == EXIT_BY_CALL)
+		return false;
+	layout_paragraph(report->out, BULLET, "%s %s at %s; its figures are of that moment.",
+			 wording_process(process).text, wording_ending(process).text,
+			 units_duration(process->end_ns).text);
+	return true;
+}
+
+static bool tell_failure(const struct text_report *report, const struct process *process)
+{
+	const struct failure *last;
+
+	if (!process->failures)
+		return false;
+	last = &arrlast(process->failures);
+	layout_paragraph(report->out, BULLET, "%s could not allocate %s from %s at %s, in %s.",
+			 wording_process(process).text, units_bytes(last->size).text,
+			 wording_pool(last->pool).text, units_duration(last->time_ns).text,
+			 stack_text_label(report->model->stacks, last->stack).text);
+	return true;
+}
+
+static void tell_processes(const struct text_report *report,
+			   bool (*tell)(const struct text_report *, const struct process *))
+{
+	size_t told = 0;
+
+	array_for_each(process, report->model->processes)
+		if (told < report->top)
+			told += tell(report, *process);
+}
+
+static void tell_no_leak(const struct text_report *report)
+{
+	bool has_steps = false, has_allocs = false;
+
+	array_for_each(process, report->model->processes) {
+		has_steps |= (*process)->steps_ended > 2;
+		array_for_each(pool, (*process)->pools)
+			has_allocs |= (*pool)->allocs > 0;
+	}
+	if (has_allocs)
+		layout_paragraph(report->out, BULLET, "No site kept growing%s.",
+				 has_steps ? ", and nothing leaked across steps" : "");
+	else
+		layout_paragraph(report->out, BULLET, "No allocation was seen.");
+	tell_pools(report, weigh_holding, tell_holding, 1);
+}
+
+static void tell_losses(const struct text_report *report)
+{
+	const struct loss_counts *lost = &report->model->lost;
+
+	if (loss_counts_of_events(lost))
+		layout_paragraph(
+			report->out, BULLET, "%s. Results that this can have changed say so.%s",
+			wording_losses(lost).text,
+			lost->by_cause[LOSS_RING_FULL] ? " Record with a larger --ring-size." : "");
+	if (lost->by_cause[LOSS_STACK])
+		layout_paragraph(
+			report->out, BULLET,
+			"The stack was lost for %s. Their bytes are shown as unattributed; no total is changed.",
+			layout_count_of(lost->by_cause[LOSS_STACK], "allocation").text);
+}
+
+void report_findings_print(const struct text_report *report)
+{
+	const struct model *model = report->model;
+	size_t leaks;
+
+	layout_heading(report->out, 0, "Findings");
+	if (!model_is_complete(model))
+		layout_paragraph(report->out, BULLET,
+				 "The capture is incomplete: %s. Nothing is known after %s.",
+				 model->damage ?: "the recording did not end cleanly",
+				 units_duration(model->last_event_ns).text);
+	tell_processes(report, tell_death);
+	tell_processes(report, tell_failure);
+	leaks = tell_pools(report, weigh_step_leaks, tell_step_leaks, report->top);
+	leaks += tell_pools(report, weigh_growth, tell_growth, report->top);
+	if (!leaks)
+		tell_no_leak(report);
+	tell_pools(report, weigh_growth_until_idle, tell_growth_until_idle, 1);
+	tell_processes(report, tell_rss_gap);
+	tell_pools(report, weigh_anomalies, tell_anomalies, report->top);
+	tell_losses(report);
+}

@@ -1,0 +1,280 @@
+#include "output/stack_text.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/text.h"
+
+#define INNER_LINES	 12
+#define OUTER_LINES	 3
+#define LONG_NAME	 60
+#define MAX_NAME	 100
+#define MAX_ALIGNED_NAME 48
+
+/* Patterns, each list ending with NULL. */
+static const char *const startup_functions[] = {
+	"_start",
+	"__libc_start_*",
+	"start_thread",
+	"clone",
+	"clone3",
+	"__clone*",
+	"__GI___clone*",
+	"thread_start",
+	"_dl_start*",
+	"_dl_sysdep_start",
+	"execute_native_thread_routine",
+	NULL,
+};
+static const char *const wrapper_functions[] = {
+	"operator new*",
+	"std::*",
+	"__gnu_cxx::*",
+	"c10::*",
+	"at::*empty*",
+	"at::*resize*",
+	"at::*create_out*",
+	"at::*set_output*",
+	"at::TensorIteratorBase::*",
+	"_PyMem_*",
+	"PyMem_*",
+	"_PyObject_*alloc",
+	"PyObject_*alloc",
+	"mstx*",
+	"[xz]malloc",
+	"[xz]calloc",
+	"[xz]realloc",
+	NULL,
+};
+static const char *const wrapper_places[] = {
+	"*/libc.so*",	   "*/libc-*.so", "*/libstdc++.so*", "*/libc++.so*", "*/libc10*.so*",
+	"*/include/c++/*", NULL,
+};
+
+static bool matches(const char *const *patterns, const char *text)
+{
+	for (; text && *patterns; patterns++)
+		if (fnmatch(*patterns, text, 0) == 0)
+			return true;
+	return false;
+}
+
+static bool is_wrapper(const struct stack_line *line)
+{
+	return matches(wrapper_functions, line->function) ||
+	       matches(wrapper_places, line->module) || matches(wrapper_places, line->file);
+}
+
+static size_t count_wrappers(const struct stack_line *lines, size_t count)
+{
+	size_t wrappers = 0;
+
+	while (wrappers < count && is_wrapper(&lines[wrappers]))
+		wrappers++;
+	return wrappers < count ? wrappers : 0;
+}
+
+/* Without debug files, some of the C library's start-up functions have no name. */
+static size_t count_without_startup(const struct stack_line *lines)
+{
+	size_t count = arrlenu(lines);
+
+	if (count > 2 && !lines[count - 1].function &&
+	    matches(startup_functions, lines[count - 2].function))
+		count--;
+	while (count > 1 &&
+	       (lines[count - 1].function ? matches(startup_functions, lines[count - 1].function)
+					  : matches(wrapper_places, lines[count - 1].module)))
+		count--;
+	return count;
+}
+
+static bool ends_with_operator(const char *start, const char *end)
+{
+	while (end > start && strchr("<>-", end[-1]))
+		end--;
+	return end - start >= 8 && strncmp(end - 8, "operator", 8) == 0;
+}
+
+/* Drops what is between brackets: "std::vector<>::push_back()". */
+static void shorten(char *name)
+{
+	char *out = name;
+	int depth = 0;
+
+	if (strlen(name) <= LONG_NAME)
+		return;
+	for (const char *in = name; *in; in++) {
+		bool bracket = depth || !ends_with_operator(name, out) || *in == '(';
+
+		if (bracket && depth && (*in == '>' || *in == ')'))
+			depth--;
+		if (!depth)
+			*out++ = *in;
+		if (bracket && (*in == '<' || *in == '('))
+			depth++;
+	}
+	*out = '\0';
+	if (out - name > MAX_NAME)
+		memcpy(name + MAX_NAME - 3, "...", 4);
+}
+
+static const char *base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static char *function_of(const struct stack_line *line, bool full)
+{
+	char *name;
+
+	if (!line->function)
+		return xasprintf("0x%" PRIx64, line->address);
+	name = xstrdup(line->function);
+	if (!full)
+		shorten(name);
+	return name;
+}
+
+static char *place_of(const struct stack_line *line, bool full)
+{
+	const char *path = line->file ?: line->module ?: "unknown code";
+
+	if (!full)
+		path = base_name(path);
+	return line->file && line->line ? xasprintf("%s:%u", path, line->line) : xstrdup(path);
+}
+
+static const char *reason_for_no_stack(uint32_t stack)
+{
+	return stack == STACK_INHERITED ? "(inherited: allocated before the capture)"
+					: "(unattributed: no stack was recorded)";
+}
+
+struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
+{
+	struct stack_line *lines = stacks_lines(stacks, stack);
+	struct stack_label label;
+	char *function, *place;
+	size_t chosen;
+
+	if (!lines) {
+		snprintf(label.text, sizeof(label.text), "%s", reason_for_no_stack(stack));
+		return label;
+	}
+	chosen = count_wrappers(lines, count_without_startup(lines));
+	function = function_of(&lines[chosen], false);
+	place = place_of(&lines[chosen], false);
+	snprintf(label.text, sizeof(label.text), "%s (%s)", function, place);
+	free(function);
+	free(place);
+	arrfree(lines);
+	return label;
+}
+
+/* A line to print, or with no function, a note of how many were left out. */
+struct row {
+	char *function;
+	char *place;
+	size_t count;
+	bool inlined;
+};
+
+static bool same_place(const struct stack_line *a, const struct stack_line *b)
+{
+	return a->address == b->address && a->module == b->module && a->function == b->function;
+}
+
+static char *printable(char *text)
+{
+	char *safe = text_printable(text);
+
+	free(text);
+	return safe;
+}
+
+static struct row *rows_of(const struct stack_line *lines, size_t count, bool full)
+{
+	struct row *rows = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		if (!full && rows && same_place(&lines[i], &lines[i - 1]))
+			arrlast(rows).count++;
+		else
+			arrput(rows, ((struct row){ printable(function_of(&lines[i], full)),
+						    printable(place_of(&lines[i], full)), 1,
+						    lines[i].inlined }));
+	}
+	return rows;
+}
+
+/* Puts one note in the place of rows first..end, if that saves a few lines. */
+static void fold(struct row **rows, ptrdiff_t first, ptrdiff_t end)
+{
+	struct row note = { 0 };
+
+	if (end - first < 3)
+		return;
+	for (struct row *row = *rows + first; row < *rows + end; row++) {
+		note.count += row->count;
+		free(row->function);
+		free(row->place);
+	}
+	(*rows)[first] = note;
+	arrdeln(*rows, first + 1, end - first - 1);
+}
+
+static void print_rows(const struct row *rows, int indent, FILE *out)
+{
+	int width = 0;
+
+	array_for_each(row, rows)
+		if (row->function && strlen(row->function) <= MAX_ALIGNED_NAME)
+			width = MAX(width, (int)strlen(row->function));
+	array_for_each(row, rows) {
+		if (!row->function) {
+			fprintf(out, "%*s... %zu more frames\n", indent, "", row->count);
+			continue;
+		}
+		fprintf(out, "%*s%-*s  %s%s", indent, "", width, row->function, row->place,
+			row->inlined ? " (inlined)" : "");
+		if (row->count > 1)
+			fprintf(out, " (%zu times)", row->count);
+		fputc('\n', out);
+	}
+}
+
+void stack_text_print(const struct stacks *stacks, uint32_t stack, bool full, int indent, FILE *out)
+{
+	struct stack_line *lines = stacks_lines(stacks, stack);
+	bool truncated = stacks_truncated(stacks, stack);
+	struct row *rows;
+	size_t count;
+
+	if (!lines) {
+		fprintf(out, "%*s%s\n", indent, "", reason_for_no_stack(stack));
+		return;
+	}
+	count = full || truncated ? arrlenu(lines) : count_without_startup(lines);
+	rows = rows_of(lines, count, full);
+	if (!full) {
+		/* Of a long run of wrappers, the first and the last say enough. */
+		if (arrlenu(rows) == count)
+			fold(&rows, 1, (ptrdiff_t)count_wrappers(lines, count) - 1);
+		fold(&rows, INNER_LINES, arrlen(rows) - OUTER_LINES);
+	}
+	print_rows(rows, indent, out);
+	if (truncated)
+		fprintf(out, "%*s... the stack was cut here; its outer frames are not known\n",
+			indent, "");
+	array_for_each(row, rows) {
+		free(row->function);
+		free(row->place);
+	}
+	arrfree(rows);
+	arrfree(lines);
+}

@@ -1,0 +1,17 @@
+/* Stacks for people. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/stacks.h"
+
+/* Unless `full`, start-up frames and repeats are folded, and long names and stacks shortened. */
+void stack_text_print(const struct stacks *stacks, uint32_t stack, bool full, int indent,
+		      FILE *out);
+
+struct stack_label {
+	char text[256]; /* not yet printable */
+};
+
+/* "load_index (index.c:41)": the innermost frame that is not a library's allocation wrapper. */
+struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack);
