@@ -36,7 +36,7 @@ struct hook_item {
 		__u64 reference;
 	};
 	__u64 size;   /* address + size does not wrap */
-	__u64 handle; /* never 0 */
+	__u64 handle; /* 0 for a region that is always released by its address */
 	__u32 device;
 	__u32 by_handle;
 };

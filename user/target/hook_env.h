@@ -1,6 +1,11 @@
 /* The environment that makes a program load the hook library. */
 #pragma once
 
+#include <stdbool.h>
+
+#define HOOK_MSTX_VARIABLE "MSTX_INJECTION_PATH"
+#define HOOK_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
+
 /*
  * Sets *assignments to an stb_ds array of "NAME=value", built on this process's environment.
  * Warns of an injection variable that another tool has taken, and leaves that one alone.
@@ -8,3 +13,6 @@
  */
 int hook_env_variables(char ***assignments);
 void hook_env_free(char **assignments);
+
+/* Whether an injection variable with this value, which may be NULL, is taken. */
+bool hook_env_is_other_tool(const char *value);

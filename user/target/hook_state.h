@@ -23,8 +23,8 @@ struct hook_registration {
 	const char *domain; /* NULL for the global one */
 	int32_t device;
 	uint64_t address;
-	uint64_t size; /* address + size does not wrap */
-	uint64_t handle;
+	uint64_t size;	 /* address + size does not wrap */
+	uint64_t handle; /* never 0, even where the pool releases by address */
 	uint64_t heap;
 	uint64_t sequence;
 };

@@ -1,0 +1,133 @@
+/* MSTX's heaps and regions. Fields that torch_npu and MindSpore leave unset are never used. */
+#include <sys/param.h>
+
+#include "hook/mstx.h"
+#include "hook/site.h"
+#include "hook/table.h"
+
+struct mstx_range {
+	uint32_t device;
+	uint64_t address;
+	uint64_t size;
+};
+
+struct mstx_heap {
+	uint32_t usage;
+	uint32_t type;
+	const struct mstx_range *range;
+};
+
+struct mstx_regions {
+	uint64_t heap;
+	uint32_t type;
+	uint64_t count;
+	const struct mstx_range *ranges;
+	uint64_t *handles_out;
+};
+
+struct mstx_references {
+	uint64_t count;
+	const struct mstx_reference {
+		uint32_t by_handle;
+		uint64_t value;
+	} * references;
+};
+
+static struct hook_item item_of(const struct mstx_range *range)
+{
+	return (struct hook_item){ .address = range->address,
+				   .size = MIN(range->size, UINT64_MAX - range->address),
+				   .device = range->device };
+}
+
+static uint64_t register_heap(const void *handle, const struct mstx_heap *heap)
+{
+	const struct hook_name *domain = hook_domain_of(handle);
+	struct hook_item item;
+	struct hook_call call = { .kind = HOOK_HEAP_REGISTER,
+				  .count = 1,
+				  .items = (uintptr_t)&item };
+
+	if (!heap || !heap->range)
+		return 0;
+	item = item_of(heap->range);
+	if (table_enter(&call, domain, &item))
+		site_send(&call, domain);
+	return item.handle;
+}
+
+static void unregister_heap(const void *handle, uint64_t heap)
+{
+	const struct hook_name *domain = hook_domain_of(handle);
+	struct hook_item item = { .reference = heap, .by_handle = true };
+	struct hook_call call = { .kind = HOOK_HEAP_UNREGISTER,
+				  .count = 1,
+				  .items = (uintptr_t)&item };
+
+	table_enter(&call, domain, &item);
+	site_send(&call, domain);
+}
+
+static void register_regions(const void *handle, const struct mstx_regions *batch)
+{
+	const struct hook_name *domain = hook_domain_of(handle);
+	struct hook_item items[HOOK_MAX_ITEMS];
+	struct hook_call call = {
+		.kind = HOOK_REGIONS_REGISTER,
+		.items = (uintptr_t)items,
+		.return_address = (uintptr_t)__builtin_return_address(0),
+		.stack_pointer = (uintptr_t)__builtin_dwarf_cfa(),
+		/* Asking for our frame makes the compiler build one, which begins with this. */
+		.frame_pointer = *(const uintptr_t *)__builtin_frame_address(0),
+	};
+
+	if (!batch || !batch->ranges)
+		return;
+	if (!domain->rule.heap_is_total)
+		call.heap = batch->heap;
+	for (uint64_t done = 0; done < batch->count; done += call.count) {
+		call.count = MIN(batch->count - done, HOOK_MAX_ITEMS);
+		for (uint32_t i = 0; i < call.count; i++)
+			items[i] = item_of(&batch->ranges[done + i]);
+		table_enter(&call, domain, items);
+		for (uint32_t i = 0; i < call.count; i++) {
+			if (domain->rule.heap_is_total)
+				items[i].handle = 0;
+			else if (batch->handles_out)
+				batch->handles_out[done + i] = items[i].handle;
+		}
+		site_send(&call, domain);
+	}
+}
+
+static void unregister_regions(const void *handle, const struct mstx_references *batch)
+{
+	const struct hook_name *domain = hook_domain_of(handle);
+	enum release_rule rule = domain->rule.release;
+	struct hook_item items[HOOK_MAX_ITEMS];
+	struct hook_call call = { .kind = HOOK_REGIONS_UNREGISTER, .items = (uintptr_t)items };
+
+	if (!batch || !batch->references)
+		return;
+	for (uint64_t done = 0; done < batch->count; done += call.count) {
+		call.count = MIN(batch->count - done, HOOK_MAX_ITEMS);
+		for (uint32_t i = 0; i < call.count; i++) {
+			const struct mstx_reference *given = &batch->references[done + i];
+
+			items[i] = (struct hook_item){
+				.reference = given->value,
+				.by_handle = rule == RELEASE_AS_TOLD ? given->by_handle != 0
+								     : rule == RELEASE_BY_HANDLE,
+			};
+		}
+		table_enter(&call, domain, items);
+		site_send(&call, domain);
+	}
+}
+
+const handler_fn mstx_memory_handlers[MAX_FUNCTIONS] = {
+	[MSTX_HEAP_REGISTER] = HANDLER(register_heap),
+	[MSTX_HEAP_UNREGISTER] = HANDLER(unregister_heap),
+	[MSTX_REGIONS_REGISTER] = HANDLER(register_regions),
+	[MSTX_REGIONS_UNREGISTER] = HANDLER(unregister_regions),
+};
