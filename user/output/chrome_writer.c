@@ -489,7 +489,7 @@ int chrome_writer_open(const char *path, int64_t start_ns, struct chrome_writer 
 	writer = chrome_writer_to_stream(out_file_stream(file), start_ns);
 	writer->file = file;
 	writer->path = xstrdup(path);
-	/* The fastest level already shrinks a trace about tenfold. */
+	/* The fastest level already shrinks a trace about sixfold. */
 	if (!strcmp(strrchr(path, '.') ?: "", ".gz"))
 		writer->gzip = xchecked(gzdopen(dup(fileno(writer->stream)), "wb1"));
 	*out = writer;

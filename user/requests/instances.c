@@ -43,15 +43,14 @@ static bool is_on_host(const char *address, const char *ip)
 /* The first engine on the addressed host to serve it, or else the first of all. */
 static const struct worker *home_of(const struct request *request)
 {
-	const struct worker *asked = NULL;
+	const struct worker *first = NULL;
 
 	array_for_each(served, request->steps) {
-		if (request->address && served->worker != asked &&
-		    is_on_host(request->address, served->worker->ip))
+		if (request->address && is_on_host(request->address, served->worker->ip))
 			return served->worker->leader;
-		asked = served->worker;
+		first = first ?: served->worker->leader;
 	}
-	return request->steps ? request->steps[0].worker->leader : NULL;
+	return first;
 }
 
 static void cast_votes(struct vote **votes, const struct request *request)
@@ -119,7 +118,7 @@ void join_instances(struct request_set *set)
 		const struct worker *home = home_of(request);
 
 		if (home && !request->address)
-			request->instance = request->steps[0].worker->instance;
+			request->instance = home->instance;
 		else
 			request->instance = instance_named(
 				set, &names, request->address ?: request->scheduler ?: unknown);

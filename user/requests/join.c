@@ -13,7 +13,7 @@
 
 /* add_tick follows start_time by milliseconds, so a wrong zone shows as whole hours between them.
  */
-static int check_zone(const struct request_set *set, const char *timezone)
+static int check_zone(const struct request_set *set, const char *zone)
 {
 	const struct request *example = NULL;
 	int64_t *delays = NULL, delay_us;
@@ -33,7 +33,7 @@ static int check_zone(const struct request_set *set, const char *timezone)
 		}
 	}
 	if (!example) {
-		if (local && !timezone)
+		if (local && !zone)
 			log_warning(
 				"date text was read in this machine's time zone, and no add_tick confirms that; name the zone with --timezone");
 		return 0;
@@ -49,9 +49,8 @@ static int check_zone(const struct request_set *set, const char *timezone)
 	return log_error(
 		-EINVAL,
 		"'%s', line %zu: start_time, read in %s%s, is %.2f hours from add_tick; --timezone=%c%02ld:%02ld would make them agree",
-		example->path, example->line,
-		timezone ? "the time zone " : "this machine's time zone", timezone ?: "",
-		fabs((double)delay_us) / (4 * QUARTER_HOUR_US), minutes < 0 ? '-' : '+',
+		example->path, example->line, zone ? "the time zone " : "this machine's time zone",
+		zone ?: "", fabs((double)delay_us) / (4 * QUARTER_HOUR_US), minutes < 0 ? '-' : '+',
 		labs(minutes) / 60, labs(minutes) % 60);
 }
 
@@ -221,10 +220,10 @@ static int compare_turns(const void *left, const void *right)
 	       COMPARE(a->span.start_us, b->span.start_us) ?: strverscmp(a->key, b->key);
 }
 
-int join_requests(struct request_set *set, const char *timezone)
+int join_requests(struct request_set *set, const char *zone)
 {
 	struct request_index *index = request_index_build(set);
-	int err = check_zone(set, timezone);
+	int err = check_zone(set, zone);
 	size_t kept = 0;
 
 	if (err) {

@@ -3,8 +3,8 @@
 
 #include "requests/request_set.h"
 
-/* Runs the stages below, then judges each request. timezone is only for messages. */
-int join_requests(struct request_set *set, const char *timezone);
+/* Runs the stages below, then judges each request. zone is only for messages. */
+int join_requests(struct request_set *set, const char *zone);
 
 /* Requests by base id, while they are joined. */
 struct request_index;

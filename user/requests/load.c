@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "requests/cell.h"
 #include "requests/filter.h"
@@ -166,9 +167,15 @@ static int load_entry(struct loader *loader, FTS *walk, FTSENT *entry)
 	/* Excel's lock files and macOS's attribute files are named after what they go with. */
 	if (!given && (entry->fts_name[0] == '.' || !strncmp(entry->fts_name, "~$", 2)))
 		return fts_set(walk, entry, FTS_SKIP);
+	/* Another user's file, such as a capture, need not stop the run. */
+	if (!given && !is_named_as_input(entry->fts_path) && eaccess(entry->fts_path, R_OK)) {
+		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s' (%s)", entry->fts_path,
+				   strerror(errno));
+		return 0;
+	}
 	if (entry->fts_info == FTS_F || (given && entry->fts_info == FTS_DEFAULT))
 		return load_file(loader, entry->fts_path, entry->fts_statp, given);
-	if (entry->fts_info == FTS_SLNONE && (given || is_named_as_input(entry->fts_path)))
+	if (entry->fts_info == FTS_SLNONE)
 		entry->fts_errno = ENOENT;
 	errno = entry->fts_errno;
 	return errno ? log_errno("cannot read '%s'", entry->fts_path) : 0;

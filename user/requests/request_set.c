@@ -10,62 +10,66 @@
 
 #define DIGITS "0123456789"
 
+/* clang-format off */
 const struct remark_kind remark_kinds[REMARKS] = {
-	[LEFT_OUT_FILE] = { "unrecognised_files",
-			    "tables and workbooks that hold no vLLM statistics" },
-	[LEFT_OUT_CUT_ROW] = { "cut_rows", "last rows of files that were cut short" },
-	[LEFT_OUT_NO_ID] = { "rows_without_id", "request rows without an id" },
-	[LEFT_OUT_NO_TIME] = { "rows_without_time", "request rows without any time" },
-	[LEFT_OUT_REPEATED_REQUEST] = { "repeated_requests",
-					"request rows that repeat another (duplicates)" },
-	[LEFT_OUT_STEP_WITHOUT_START] = { "steps_without_start",
-					  "worker rows without a step_start_time" },
-	[LEFT_OUT_REPEATED_STEP] = { "repeated_steps",
-				     "worker rows that repeat another (duplicates)" },
-	[LEFT_OUT_ODD_CELL] = { "unreadable_cells",
-				"workbook cells that are neither a step nor a wait" },
-	[LEFT_OUT_FOREIGN_CELL] = { "foreign_cells",
-				    "workbook steps that lie past their request's end, and belong to a longer id",
-				    .routine = true },
-	[LEFT_OUT_CELL_WITHOUT_ROW] = { "cells_without_row",
-					"workbook steps that the worker files lack (a cut file or a copied workbook?)" },
-	[LEFT_OUT_FILTERED] = { "filtered", "requests outside the filters", .routine = true },
-	[MARKED_ONE_TOKEN] = { "one_token", "requests with a one-token answer, and so no TPOT",
-			       .routine = true },
-	[MARKED_UNFINISHED] = { "unfinished",
-				"requests that never finished (aborted?), drawn to their last known time" },
-	[MARKED_NO_ENGINE_RECORD] = { "no_engine_record", "requests without a scheduler record" },
-	[MARKED_NO_QUEUE_TICK] = { "no_queue_tick",
-				   "finished requests without an add_tick or a schedule_tick" },
-	[MARKED_NO_FIRST_TOKEN] = { "no_first_token",
-				    "finished requests without a prefill_done_tick" },
-	[MARKED_NO_ROUTER_START] = { "no_router_start",
-				     "request rows without a start_time, and so without a router slice" },
-	[MARKED_NO_ROUTER_END] = { "no_router_end",
-				   "requests without an end_time, drawn to their last known time" },
-	[MARKED_NO_ADDRESS] = { "no_address",
-				"request rows without an address, grouped as \"" UNKNOWN_GROUP
-				"\"" },
-	[MARKED_NO_APP_ID] = { "no_app_id",
-			       "request rows without an app_id, grouped as \"" UNKNOWN_GROUP "\"" },
-	[MARKED_PREEMPTED] = { "preempted",
-			       "requests that were scheduled again after their first token",
-			       .routine = true },
-	[MARKED_INCONSISTENT] = { "inconsistent",
-				  "requests whose times are out of order, kept out of the latencies" },
-	[MARKED_CLOCK_SKEW] = { "clock_skew",
-				"requests that the engine saw outside the router's times (clock skew?)" },
-	[MARKED_STEPS_ONLY] = { "steps_only",
-				"requests with steps but no matching row or scheduler record" },
-	[MARKED_NO_STEPS] = { "no_steps",
-			      "scheduled requests that no worker row or workbook matches" },
-	[MARKED_STEPS_ELSEWHEN] = { "steps_outside_request",
-				    "requests whose steps begin outside their ticks (another run, or a wrong clock?)" },
-	[MARKED_END_REBUILT] = { "end_rebuilt",
-				 "steps without an end, which was rebuilt from their parts" },
-	[MARKED_ESTIMATED] = { "estimated_steps",
-			       "steps with estimated times, as workbooks hold none (add the worker files)" },
+	[LEFT_OUT_FILE] = { "unrecognised_files", WARNING,
+		"files that hold no vLLM statistics, or cannot be read" },
+	[LEFT_OUT_CUT_ROW] = { "cut_rows", WARNING,
+		"last rows of files that were cut short" },
+	[LEFT_OUT_NO_ID] = { "rows_without_id", WARNING,
+		"request rows without an id" },
+	[LEFT_OUT_NO_TIME] = { "rows_without_time", WARNING,
+		"request rows without any time" },
+	[LEFT_OUT_REPEATED_REQUEST] = { "repeated_requests", WARNING,
+		"request rows that repeat another (duplicates)" },
+	[LEFT_OUT_STEP_WITHOUT_START] = { "steps_without_start", WARNING,
+		"worker rows without a step_start_time" },
+	[LEFT_OUT_REPEATED_STEP] = { "repeated_steps", WARNING,
+		"worker rows that repeat another (duplicates)" },
+	[LEFT_OUT_ODD_CELL] = { "unreadable_cells", WARNING,
+		"workbook cells that are neither a step nor a wait" },
+	[LEFT_OUT_FOREIGN_CELL] = { "foreign_cells", ROUTINE,
+		"workbook steps that lie past their request's end, and belong to a longer id" },
+	[LEFT_OUT_CELL_WITHOUT_ROW] = { "cells_without_row", WARNING,
+		"workbook steps that the worker files lack (a cut file or a copied workbook?)" },
+	[LEFT_OUT_FILTERED] = { "filtered", ROUTINE,
+		"requests outside the filters" },
+	[MARKED_ONE_TOKEN] = { "one_token", ROUTINE,
+		"requests with a one-token answer, and so no TPOT" },
+	[MARKED_UNFINISHED] = { "unfinished", WARNING,
+		"requests that never finished (aborted?), drawn to their last known time" },
+	[MARKED_NO_ENGINE_RECORD] = { "no_engine_record", WARNING,
+		"requests without a scheduler record" },
+	[MARKED_NO_QUEUE_TICK] = { "no_queue_tick", WARNING,
+		"finished requests without an add_tick or a schedule_tick" },
+	[MARKED_NO_FIRST_TOKEN] = { "no_first_token", WARNING,
+		"finished requests without a prefill_done_tick" },
+	[MARKED_NO_ROUTER_START] = { "no_router_start", WARNING,
+		"request rows without a start_time, and so without a router slice" },
+	[MARKED_NO_ROUTER_END] = { "no_router_end", WARNING,
+		"requests without an end_time, drawn to their last known time" },
+	[MARKED_NO_ADDRESS] = { "no_address", WARNING,
+		"request rows without an address, grouped as \"unknown\"" },
+	[MARKED_NO_APP_ID] = { "no_app_id", WARNING,
+		"request rows without an app_id, grouped as \"unknown\"" },
+	[MARKED_PREEMPTED] = { "preempted", ROUTINE,
+		"requests that were scheduled again after their first token" },
+	[MARKED_INCONSISTENT] = { "inconsistent", WARNING,
+		"requests whose times are out of order, kept out of the latencies" },
+	[MARKED_CLOCK_SKEW] = { "clock_skew", WARNING,
+		"requests that the engine saw outside the router's times (clock skew?)" },
+	[MARKED_STEPS_ONLY] = { "steps_only", WARNING,
+		"requests with steps but no matching row or scheduler record" },
+	[MARKED_NO_STEPS] = { "no_steps", WARNING,
+		"scheduled requests that no worker row or workbook matches" },
+	[MARKED_STEPS_ELSEWHEN] = { "steps_outside_request", WARNING,
+		"requests whose steps begin outside their ticks (another run, or a wrong clock?)" },
+	[MARKED_END_REBUILT] = { "end_rebuilt", WARNING,
+		"steps without an end, which was rebuilt from their parts" },
+	[MARKED_ESTIMATED] = { "estimated_steps", WARNING,
+		"steps with estimated times, as workbooks hold none (add the worker files)" },
 };
+/* clang-format on */
 
 struct request_set *request_set_new(void)
 {
@@ -188,7 +192,7 @@ struct request *request_set_add(struct request_set *set, const char *base_id)
 
 struct worker *request_set_worker(struct request_set *set, const char *name)
 {
-	const char *labelled = strstr(name, "pid="), *colon = strrchr(name, ':');
+	const char *labelled = strcasestr(name, "pid="), *colon = strrchr(name, ':');
 	const char *digits = labelled ? labelled + strlen("pid=") : colon ? colon + 1 : "";
 	size_t digit_count = strspn(digits, DIGITS), ip_length = strcspn(name, " ");
 	struct worker *worker;
@@ -243,7 +247,7 @@ void request_set_remark(struct request_set *set, enum remark remark, uint64_t co
 void request_set_log_remarks(const struct request_set *set)
 {
 	for (int remark = 0; remark < REMARKS; remark++) {
-		if (set->remarks[remark].count && !remark_kinds[remark].routine)
+		if (set->remarks[remark].count && remark_kinds[remark].level == WARNING)
 			log_warning("%s%s: %s; the first: %s",
 				    remark < FIRST_MARKED ? "left out " : "",
 				    remark_kinds[remark].text,

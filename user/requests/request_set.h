@@ -186,8 +186,11 @@ enum remark {
 
 struct remark_kind {
 	const char *key;
+	enum {
+		ROUTINE,
+		WARNING
+	} level; /* sound inputs have the routine ones too */
 	const char *text;
-	bool routine; /* sound inputs have it too, so it is no warning */
 };
 
 extern const struct remark_kind remark_kinds[REMARKS];

@@ -16,19 +16,19 @@ enum {
 
 static const struct table_column columns[] = {
 	[TICK_SENT] = { "start_time", COLUMN_EXPECTED },
-	[TICK_ADDED] = { "add_tick" },
-	[TICK_SCHEDULED] = { "schedule_tick" },
-	[TICK_FIRST_TOKEN] = { "prefill_done_tick" },
-	[TICK_FINISHED] = { "finish_tick" },
+	[TICK_ADDED] = { "add_tick", COLUMN_OPTIONAL },
+	[TICK_SCHEDULED] = { "schedule_tick", COLUMN_OPTIONAL },
+	[TICK_FIRST_TOKEN] = { "prefill_done_tick", COLUMN_OPTIONAL },
+	[TICK_FINISHED] = { "finish_tick", COLUMN_OPTIONAL },
 	[TICK_ANSWERED] = { "end_time", COLUMN_EXPECTED },
 	[REQUEST_ID] = { "request_id", COLUMN_EXPECTED },
-	[REQUEST_KEY] = { "original_request_key" },
+	[REQUEST_KEY] = { "original_request_key", COLUMN_OPTIONAL },
 	[APP_ID] = { "app_id", COLUMN_REQUIRED },
 	[ADDRESS] = { "address", COLUMN_REQUIRED },
-	[PROMPT_LEN] = { "prompt_len" },
-	[OUTPUT_LEN] = { "output_len" },
-	[ROUTER_MS] = { "duration_ms" },
-	[ENGINE_MS] = { "total_execution_ms" },
+	[PROMPT_LEN] = { "prompt_len", COLUMN_OPTIONAL },
+	[OUTPUT_LEN] = { "output_len", COLUMN_OPTIONAL },
+	[ROUTER_MS] = { "duration_ms", COLUMN_OPTIONAL },
+	[ENGINE_MS] = { "total_execution_ms", COLUMN_OPTIONAL },
 };
 
 const struct table_layout request_table_layout = { columns, ARRAY_SIZE(columns) };

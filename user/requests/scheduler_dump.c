@@ -26,7 +26,8 @@ static int read_field(const struct source *source, const cJSON *record, const ch
 	*value = UNKNOWN;
 	if (cJSON_IsNull(field) || (!field && scale == 1))
 		return 0;
-	if (cJSON_IsNumber(field) && field->valuedouble >= 0 && field->valuedouble <= UINT32_MAX) {
+	if (field && cJSON_IsNumber(field) && field->valuedouble >= 0 &&
+	    field->valuedouble <= UINT32_MAX) {
 		/* Scaling the whole number at once would round away part of a microsecond. */
 		fraction = modf(field->valuedouble, &whole);
 		*value = ((int64_t)whole * scale + llround(fraction * scale)) ?: UNKNOWN;

@@ -74,6 +74,9 @@ static void print_heading(const struct summary *summary, FILE *out)
 			date);
 	}
 	fputc('\n', out);
+	if (!summary->set->input_counts[INPUT_WORKER_TABLE])
+		fputs("Token gaps and time lost to prefill need the worker files: add --steps DIR\n",
+		      out);
 }
 
 static void print_group(const struct summary_group *group, const char *title, FILE *out)

@@ -212,8 +212,8 @@ bool table_next(struct table *table)
 		else if (!closed)
 			table_fail(table, "a quote is never closed");
 		else if (cells < width || filled_width(table) > table->header_cells)
-			table_fail(table, "the row has %zu cells, but the header has %zu", cells,
-				   width);
+			table_fail(table, "the header has %zu cells, but this row has %zu", width,
+				   cells);
 		else
 			return !table->err;
 	}

@@ -5,6 +5,9 @@
 #include "requests/readers.h"
 #include "requests/tracks.h"
 
+/* A copy of seq_lens for each of a batch's requests grows with the square of its size. */
+#define LONGEST_REPEATED_LIST 64
+
 enum track_kind {
 	ROUTER,
 	SCHEDULE,
@@ -179,6 +182,8 @@ static void write_step(struct painter *painter, struct chrome_track track,
 	tracks_add_step_args(writer, step);
 	for (int part = 0; part < STEP_PARTS; part++)
 		tracks_add_arg(writer, worker_table_part_name(part), step->part_ns[part], 6);
+	if (step->seat_count <= LONGEST_REPEATED_LIST)
+		chrome_arg_text(writer, "seq_lens", step->seq_lens);
 	tracks_add_arg(writer, "seq_len", served->seq_len, 0);
 	chrome_arg_text(writer, "worker", served->worker->name);
 	if (!known(at[TICK_FIRST_TOKEN]))

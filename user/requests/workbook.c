@@ -22,6 +22,7 @@ struct reader {
 	size_t sheet;
 	bool is_summary;
 	char *id;
+	bool id_is_sure;
 	int64_t output_len;
 	int64_t model_ms;
 	struct worker *worker;
@@ -126,6 +127,7 @@ static char *read_steps(struct reader *reader, const struct xlsx_row *row)
 		}
 	}
 	arrput(reader->set->listings, listing);
+	reader->id_is_sure = false; /* the next request may follow */
 	return NULL;
 }
 
@@ -159,8 +161,13 @@ static int64_t number_after(const char *sentence, const char *label)
 static void read_heading(struct reader *reader, const struct xlsx_row *row)
 {
 	const char *id = row->cells[0].text, *sentence = row->count > 1 ? row->cells[1].text : "";
+	bool is_sure = strcasestr(sentence, OUTPUT_LEN_LABEL) || request_id_turn(id);
 
 	reader->is_summary |= !strncasecmp(sentence, "rollout_e2etime", strlen("rollout_e2etime"));
+	/* Anything else is a title or a note, unless it has to serve for the id. */
+	if (reader->id && reader->id_is_sure && !is_sure)
+		return;
+	reader->id_is_sure = is_sure;
 	free(reader->id);
 	reader->id = strcasestr(id, OUTPUT_LEN_LABEL) ? NULL : xstrdup(id);
 	reader->output_len = number_after(sentence, OUTPUT_LEN_LABEL);
@@ -182,6 +189,7 @@ static char *read_row(void *context, const struct xlsx_row *row)
 	if (row->sheet != reader->sheet) {
 		reader->sheet = row->sheet;
 		reader->worker = NULL;
+		reader->id_is_sure = false;
 		array_clear(reader->step_columns);
 	}
 	reader->worker = worker ?: reader->worker;

@@ -27,14 +27,14 @@ static const struct table_column columns[] = {
 	[TITLE] = { "title", COLUMN_REQUIRED },
 	[START] = { "step_start_time", COLUMN_REQUIRED },
 	[END] = { "step_finished_time", COLUMN_REQUIRED },
-	[TOTAL] = { "step_total_time" },
+	[TOTAL] = { "step_total_time", COLUMN_OPTIONAL },
 	[INTER] = { "step_inter_time", COLUMN_EXPECTED },
 	[WITH_PREFILL] = { "with_prefill", COLUMN_EXPECTED },
 	[ATTN_STATE] = { "attn_state", COLUMN_EXPECTED },
 	[BATCH] = { "batch_num", COLUMN_EXPECTED },
 	[TOKENS] = { "num_actual_tokens", COLUMN_EXPECTED },
 	[SEQ_LENS] = { "seq_lens", COLUMN_EXPECTED },
-	[DUMMY] = { "is_dummy_run" },
+	[DUMMY] = { "is_dummy_run", COLUMN_OPTIONAL },
 };
 
 const struct table_layout worker_table_layout = { columns, ARRAY_SIZE(columns) };

@@ -12,7 +12,6 @@ void tracks_add_step_args(struct chrome_writer *writer, const struct step *step)
 {
 	chrome_arg_int(writer, "step_number", step->number);
 	chrome_arg_text(writer, "attn_state", step->attn_state);
-	chrome_arg_text(writer, "seq_lens", step->seq_lens);
 	if (known(step->with_prefill))
 		chrome_arg_bool(writer, "with_prefill", step->with_prefill);
 	tracks_add_arg(writer, "batch_num", step->batch, 0);
@@ -84,6 +83,7 @@ void track_of_worker(const struct request_set *set, struct chrome_writer *writer
 		track = tracks_take_lane(lanes, step_span(step));
 		tracks_add_slice(writer, track, "worker", step_name(step), step_span(step));
 		tracks_add_step_args(writer, step);
+		chrome_arg_text(writer, "seq_lens", step->seq_lens);
 		tracks_add_arg(writer, "rank_lag_ms", step->rank_lag_us, 3);
 		add_members(set, writer, step);
 		write_parts(writer, track, step);
