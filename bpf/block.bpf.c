@@ -25,17 +25,11 @@ __u32 kept_flights;
 bool flights_overflowed;
 bool detaching;
 
-/* A queue reuses its requests, so their entries are kept: then a probe only looks one up. */
-struct flight_entry {
-	struct block_flight flight;
-	bool kept;
-};
-
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, BLOCK_MAX_IN_FLIGHT);
 	__type(key, __u64); /* the address of a request or a bio */
-	__type(value, struct flight_entry);
+	__type(value, struct block_flight_entry);
 } flights SEC(".maps");
 
 /* By device and operation, the sector at which a sequential request would begin. */
@@ -273,8 +267,8 @@ static __always_inline void send_flight(const struct block_flight *flight, struc
 /* Flights */
 
 /* entry is what the table has for this address, if anything. */
-static __always_inline void begin_flight(void *address, struct flight_entry *entry,
-					 struct flight_entry *fresh, bool is_reused)
+static __always_inline void begin_flight(void *address, struct block_flight_entry *entry,
+					 struct block_flight_entry *fresh, bool is_reused)
 {
 	fresh->flight.state = BLOCK_ISSUED;
 	fresh->flight.sequential = is_sequential(&fresh->flight);
@@ -296,7 +290,7 @@ static __always_inline void begin_flight(void *address, struct flight_entry *ent
 	}
 }
 
-static __always_inline void drop_flight(void *address, struct flight_entry *entry)
+static __always_inline void drop_flight(void *address, struct block_flight_entry *entry)
 {
 	entry->flight.state = BLOCK_IDLE;
 	if (!entry->kept)
@@ -359,7 +353,7 @@ SEC("tp_btf/block_rq_issue")
 int request_issued(__u64 *ctx)
 {
 	struct request *rq = subject(ctx, BLOCK_RQ_ISSUE);
-	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &rq), fresh = {};
+	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &rq), fresh = {};
 	__u64 made_ns;
 
 	/* The clock runs on from the first issue, or the retry would be hidden. */
@@ -384,7 +378,7 @@ SEC("tp_btf/block_rq_requeue")
 int request_requeued(__u64 *ctx)
 {
 	struct request *rq = subject(ctx, BLOCK_RQ_REQUEUE);
-	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
+	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
 
 	if (entry && entry->flight.state == BLOCK_ISSUED) {
 		entry->flight.state = BLOCK_REQUEUED;
@@ -423,7 +417,7 @@ int request_completed(__u64 *ctx)
 {
 	struct request *rq = (void *)ctx[0];
 	bool failed = ctx[1] != 0, is_last = (__u32)ctx[2] >= rq->__data_len;
-	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
+	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
 
 	if (!entry || entry->flight.state == BLOCK_IDLE) {
 		if (is_last)
@@ -451,7 +445,7 @@ static __always_inline bool times_its_bios(struct gendisk *disk)
 
 static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
 {
-	struct flight_entry fresh = {};
+	struct block_flight_entry fresh = {};
 	struct block_flight *flight = &fresh.flight;
 
 	flight->sector = bio->bi_iter.bi_sector;
@@ -481,7 +475,7 @@ SEC("tp_btf/block_bio_complete")
 int bio_completed(__u64 *ctx)
 {
 	struct bio *bio = (void *)ctx[1];
-	struct flight_entry *entry = bpf_map_lookup_elem(&flights, &bio);
+	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &bio);
 	struct gendisk *disk = bio_disk(bio);
 	struct block_flight ending = {};
 

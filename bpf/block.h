@@ -112,6 +112,12 @@ struct block_flight {
 	struct block_owner owner;
 };
 
+/* A queue reuses its requests, so their entries are kept: then a probe only looks one up. */
+struct block_flight_entry {
+	struct block_flight flight;
+	__u8 kept;
+};
+
 /* The ring's one record. */
 struct block_completion {
 	__u64 completed_ns;
