@@ -16,6 +16,10 @@ struct pt_regs {
 	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
 	unsigned long orig_ax, ip, cs, flags, sp, ss;
 };
+
+/* The arguments of a system call that are not where a function's are, as seen at its exit. */
+#define SYSCALL_FIRST(regs)  ((regs)->di)
+#define SYSCALL_FOURTH(regs) ((regs)->r10)
 #elif defined(__TARGET_ARCH_arm64)
 struct user_pt_regs {
 	__u64 regs[31], sp, pc, pstate;
@@ -25,7 +29,21 @@ struct pt_regs {
 	struct user_pt_regs user_regs;
 	__u64 orig_x0;
 };
+
+#define SYSCALL_FIRST(registers)  ((registers)->orig_x0)
+#define SYSCALL_FOURTH(registers) ((registers)->user_regs.regs[3])
 #endif
+
+/* The record of a sys_exit_* tracepoint. */
+struct syscall_exit {
+	__u64 common;
+	__s64 number;
+	__s64 result;
+};
+
+enum bpf_func_id___recent {
+	BPF_FUNC_task_pt_regs___recent = 175,
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -85,6 +103,10 @@ typedef struct {
 	unsigned long sig[1];
 } sigset_t;
 
+struct linux_binprm {
+	unsigned int secureexec : 1;
+};
+
 struct thread_struct {
 #if defined(__TARGET_ARCH_x86)
 	unsigned long fsbase;
@@ -105,6 +127,7 @@ struct task_struct {
 	__u64 start_boottime;
 	sigset_t blocked;
 	struct mm_struct *mm;
+	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;

@@ -1,0 +1,186 @@
+/* The two uprobe programs. They find what a site is for, and pair each entry with its return. */
+#include "bpf/allocation.bpf.h"
+#include "bpf/usage.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+const volatile __u32 pid_namespace;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, MAX_SITES);
+	__type(key, struct site_key);
+	__type(value, struct site);
+} sites SEC(".maps");
+
+static __always_inline void read_arguments(const struct pt_regs *regs, __u64 *arguments)
+{
+	arguments[0] = PT_REGS_PARM1(regs);
+	arguments[1] = PT_REGS_PARM2(regs);
+	arguments[2] = PT_REGS_PARM3(regs);
+	arguments[3] = PT_REGS_PARM4(regs);
+	arguments[4] = PT_REGS_PARM5(regs);
+#ifdef __TARGET_ARCH_arm64
+	arguments[5] = regs->user_regs.regs[5];
+#else
+	arguments[5] = regs->r9;
+#endif
+}
+
+/*
+ * Whether the function being entered runs inside the call pending on that level. A longjmp or an
+ * exception may have abandoned that call, so it is forgotten unless its frame is still there.
+ */
+static __always_inline bool is_nested(struct thread *thread, __u32 level,
+				      const struct pt_regs *regs)
+{
+	const struct call *call = &thread->calls[level];
+	__u64 sp = PT_REGS_SP(regs);
+
+	if (!(thread->pending >> level & 1))
+		return false;
+	/* arm64 keeps the return address wherever the function likes. */
+	if (sp < call->sp && !RETURN_SLOT_SIZE)
+		return true;
+	/* A call repeated in a loop has the same return address, unless a probe replaced it. */
+	if (sp <= call->sp &&
+	    !(sp == call->sp && call->return_address && PT_REGS_IP(regs) == call->ip) &&
+	    return_address(regs, call->sp) == (call->return_address ?: trampoline_address()))
+		return true;
+	thread->pending &= ~(1U << level);
+	return false;
+}
+
+/* `delete` may jump to `free`, or call it, and neither has a return probe to tell us. */
+static __always_inline bool repeats_last_free(struct thread *thread, const struct site *site,
+					      const struct pt_regs *regs, __u64 address)
+{
+	struct last_free *last = &thread->last_free;
+	bool forwards = site->shape.flags & CALL_MAY_FORWARD, repeats;
+	__u64 ip = PT_REGS_IP(regs), caller;
+
+	if (!forwards && !last->address)
+		return false;
+	caller = return_address(regs, PT_REGS_SP(regs));
+	repeats = last->address == address && last->ip != ip &&
+		  (caller == last->caller || caller - last->ip < last->function_size);
+	*last = (struct last_free){ forwards ? address : 0, ip, caller, site->function_size };
+	return repeats;
+}
+
+static __always_inline void enter_free(struct thread *thread, const struct site *site,
+				       const struct pt_regs *regs)
+{
+	__u64 arguments[MAX_ARGUMENTS];
+	__u64 address;
+
+	read_arguments(regs, arguments);
+	address = argument(arguments, site->shape.released);
+	if (address && !repeats_last_free(thread, site, regs, address))
+		send_free(RECORD_FREE, site_origin(site), address);
+}
+
+static __always_inline void enter_call(struct thread *thread, __u32 level, const struct site *site,
+				       const struct pt_regs *regs)
+{
+	struct call *call = &thread->calls[level];
+	__u64 sp = PT_REGS_SP(regs);
+
+	/* An abandoned call of another level must not take this one's return for its own. */
+	for (__u32 other = 0; thread->pending && other < CALL_LEVELS; other++)
+		if (thread->calls[other].sp == sp)
+			is_nested(thread, other, regs);
+	thread->pending |= 1U << level;
+	thread->last_free.address = 0;
+	call->sp = sp;
+	call->ip = PT_REGS_IP(regs);
+	call->return_address =
+		site->shape.flags & CALL_NO_RETURN_PROBE ? return_address(regs, sp) : 0;
+	call->site = *site;
+	read_arguments(regs, call->arguments);
+	allocation_begin(call);
+}
+
+/* Ends the calls that were entered with entry_sp: more than one after a tail call. */
+__noinline int finish_calls(__u64 entry_sp, __u64 result, __u64 pc, __u64 fp)
+{
+	struct thread *thread = find_thread();
+
+	if (!thread)
+		return 0;
+	for (__u32 level = 0; level < CALL_LEVELS && thread->pending >> level; level++) {
+		const struct call *call = &thread->calls[level];
+
+		if (!(thread->pending >> level & 1) || call->sp != entry_sp)
+			continue;
+		thread->pending &= ~(1U << level);
+		if (!is_open(site_origin(&call->site)))
+			continue;
+		if (level == LEVEL_MSTX)
+			mstx_finish(result, pc, fp);
+		else
+			allocation_finish(call, result, pc, fp);
+	}
+	return 0;
+}
+
+static __always_inline void count_unknown_site(__u32 pid)
+{
+	int slot = slot_of(pid);
+
+	/* After an exec every channel is closed, and the gap is reported as such. */
+	if (slot >= 0 && is_open(ORIGIN(slot, CHANNEL_PROCESS)))
+		count_loss(ORIGIN(slot, CHANNEL_PROCESS), LOSS_PROBE_LATE);
+}
+
+SEC("uprobe")
+int function_entry(struct pt_regs *regs)
+{
+	struct site_key key = { .address = PT_REGS_IP(regs), .pid = current_pid() };
+	const struct site *site = bpf_map_lookup_elem(&sites, &key);
+	__u64 sp = PT_REGS_SP(regs);
+	struct thread *thread;
+	__u32 level;
+
+	if (!site) {
+		count_unknown_site(key.pid);
+		return 0;
+	}
+	if (site->shape.action == ACTION_RETURN) {
+		finish_calls(sp, PT_REGS_RC(regs), return_address(regs, sp), PT_REGS_FP(regs));
+		return 0;
+	}
+	if (!is_open(site_origin(site)))
+		return 0;
+	switch (site->shape.action) {
+	case ACTION_LOADER:
+		loader_called(site->slot);
+		return 0;
+	case ACTION_HOOK:
+		hook_called(site->slot, PT_REGS_PARM1(regs));
+		return 0;
+	case ACTION_TORCH_USAGE:
+	case ACTION_TORCH_FAILURE:
+	case ACTION_NPU_USAGE:
+		usage_reported(site, regs);
+		return 0;
+	}
+	thread = get_thread(site_origin(site));
+	level = site->level;
+	if (!thread || level >= CALL_LEVELS || is_nested(thread, level, regs))
+		return 0;
+	if (site->shape.action == ACTION_FREE)
+		enter_free(thread, site, regs);
+	else
+		enter_call(thread, level, site, regs);
+	return 0;
+}
+
+/* The kernel has put the true return address in the instruction pointer by now. */
+SEC("uretprobe")
+int function_return(struct pt_regs *regs)
+{
+	finish_calls(PT_REGS_SP(regs) - RETURN_SLOT_SIZE, PT_REGS_RC(regs), PT_REGS_IP(regs),
+		     PT_REGS_FP(regs));
+	return 0;
+}

@@ -1,0 +1,69 @@
+/*
+ * Working space that is too large for the BPF stack. Per-CPU space will not do: with full
+ * preemption another thread's probe can run in the middle of ours. So a thread locks one of a
+ * pool, nearly always the same one.
+ */
+#pragma once
+
+#include "bpf/probes.bpf.h"
+
+#define SCRATCHES     1024
+#define SCRATCH_TRIES 32
+#define STACK_WINDOW  1024
+
+struct walk {
+	struct unwind_cursor cursor;
+	__u64 window_start;
+	__u64 window_size;
+	struct stack_record stack;
+	struct pending_returns returns;
+	__u8 window[STACK_WINDOW];
+};
+
+struct scratch {
+	__u64 users;
+	union {
+		struct walk walk;
+		struct mstx_record mstx;
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SCRATCHES);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratches __weak SEC(".maps");
+
+static __always_inline struct scratch *scratch_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&scratches, &index);
+}
+
+/* The index of a scratch that is now ours, or -1. */
+int scratch_lock(void);
+
+static __always_inline void scratch_unlock(struct scratch *scratch)
+{
+	__sync_fetch_and_add(&scratch->users, -1);
+}
+
+/* Completes a record that lies in a scratch with the string at `text`, if any, and sends it. */
+static __always_inline bool send_with_text(struct mstx_record *record, __u32 origin, __u64 text,
+					   __u32 room)
+{
+	long size = text ? bpf_probe_read_user_str(record->text, room, (void *)text) : 0;
+
+	record->unread_text = size < 0 ? text : 0;
+	barrier_var(size);
+	if (size < 1 || size > MAX_TEXT) {
+		record->text[0] = '\0';
+		size = 1;
+	}
+	fill_head(&record->head, RECORD_MSTX, origin);
+	if (bpf_ringbuf_output(&event_ring, record, offsetof(struct mstx_record, text) + size,
+			       BPF_RB_NO_WAKEUP) == 0)
+		return true;
+	count_loss(origin, LOSS_RING_FULL);
+	return false;
+}

@@ -1,0 +1,235 @@
+/*
+ * Walks a user stack without frame pointers, by rules that user space takes from .eh_frame.
+ *
+ * Nothing is loaded up front. A walk that meets a return address with no rule in the cache sends
+ * the raw stack; user space finishes that walk and caches the rules it needed. A stack that was
+ * walked here is sent once, and from then on goes by its hash.
+ */
+#include "bpf/scratch.bpf.h"
+
+#define SENT_STACKS	 (1 << 17)
+#define RED_ZONE	 128
+#define UNKNOWN_TOP_SIZE (16 * STACK_PAGE)
+#define MAX_STACK_SIZE	 (1 << 28)
+
+enum walk_state {
+	WALK_ON,
+	WALK_COMPLETE,
+	WALK_CUT,
+	WALK_NO_RULE,
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1 << RULE_SET_BITS);
+	__type(key, __u32);
+	__type(value, struct rule_set);
+} rules SEC(".maps");
+
+/* Two keys a set. A stack that is pushed out is only sent again. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SENT_STACKS);
+	__type(key, __u32);
+	__type(value, __u64[2]);
+} sent_stacks SEC(".maps");
+
+/* One read serves many frames. It stops at the page's end, as a missing page fails it whole. */
+static __always_inline bool read_stack(void *context, __u64 address, __u64 *word)
+{
+	struct walk *walk = context;
+	__u64 offset = address - walk->window_start;
+
+	if (offset >= walk->window_size) {
+		__u64 size = STACK_PAGE - address % STACK_PAGE;
+
+		if (size > STACK_WINDOW)
+			size = STACK_WINDOW;
+		if (bpf_probe_read_user(walk->window, size, (void *)address))
+			return false;
+		walk->window_start = address;
+		walk->window_size = size;
+		offset = 0;
+	}
+	*word = *(__u64 *)&walk->window[offset & (STACK_WINDOW - sizeof(*word))];
+	return address % sizeof(*word) == 0;
+}
+
+/* Records the cursor's frame and moves past it. */
+__noinline int walk_frame(__u32 index)
+{
+	struct scratch *scratch = scratch_at(index);
+	struct rule_entry entry;
+	struct rule_set *set;
+	struct walk *walk;
+	__u32 set_index;
+	__u64 key;
+
+	if (!scratch)
+		return WALK_CUT;
+	walk = &scratch->walk;
+	key = rule_key(walk->stack.generation, walk->cursor.pc);
+	set_index = rule_set_index(key);
+	set = bpf_map_lookup_elem(&rules, &set_index);
+	if (!set || !rule_find(set, key, &entry))
+		return WALK_NO_RULE;
+	walk->stack.frames[walk->stack.depth++ % MAX_FRAMES] = walk->cursor.pc;
+	walk->stack.key = hash_word(walk->stack.key, key);
+	if (entry.rule.flags & UNWIND_OUTERMOST)
+		return WALK_COMPLETE;
+	return unwind_step(&walk->cursor, &entry.rule, read_stack, walk) ? WALK_ON : WALK_CUT;
+}
+
+/* The rule may be missing because the address is the trampoline's. */
+__noinline int walk_past_trampoline(__u32 index)
+{
+	struct scratch *scratch = scratch_at(index);
+	struct task_struct *task = current_task();
+	struct return_instance *instance = BPF_CORE_READ(task, utask, return_instances);
+	struct pending_returns *returns;
+
+	if (!scratch)
+		return WALK_CUT;
+	returns = &scratch->walk.returns;
+	returns->trampoline = trampoline_address();
+	for (int i = 0; i < MAX_PENDING_RETURNS; i++) {
+		returns->calls[i].entry_sp = instance ? BPF_CORE_READ(instance, stack) : 0;
+		if (!instance)
+			continue;
+		returns->calls[i].address = BPF_CORE_READ(instance, orig_ret_vaddr);
+		instance = BPF_CORE_READ(instance, next);
+	}
+	return unwind_restore_return(&scratch->walk.cursor, returns) ? walk_frame(index)
+								     : WALK_NO_RULE;
+}
+
+/* Up to the main thread's arguments, or the control block that tops any other thread's stack. */
+static __always_inline __u64 stack_size_above(__u64 base)
+{
+	struct task_struct *task = current_task();
+	__u64 to_main = BPF_CORE_READ(task, mm, start_stack) - base;
+#ifdef __TARGET_ARCH_arm64
+	__u64 to_thread = BPF_CORE_READ(task, thread.uw.tp_value) - base;
+#else
+	__u64 to_thread = BPF_CORE_READ(task, thread.fsbase) - base;
+#endif
+	__u64 size = to_main < to_thread ? to_main : to_thread;
+
+	return size < MAX_STACK_SIZE ? size : UNKNOWN_TOP_SIZE;
+}
+
+static __always_inline bool send_pages(struct walk *walk, __u64 base, __u64 pages, __u64 room)
+{
+	struct raw_stack_record *raw;
+
+	raw = bpf_ringbuf_reserve(&urgent_ring, sizeof(*raw) + room * STACK_PAGE, 0);
+	if (!raw)
+		return false;
+	bpf_probe_read_kernel(&raw->walked, sizeof(raw->walked), &walk->stack);
+	bpf_probe_read_kernel(&raw->returns, sizeof(raw->returns), &walk->returns);
+	raw->cursor = walk->cursor;
+	raw->base = base;
+	raw->pages = pages < room ? pages : room;
+	raw->missing_pages = 0;
+#pragma nounroll
+	for (__u64 page = 0; page < room && page < pages; page++) {
+		__u64 err = bpf_probe_read_user(raw->bytes + page * STACK_PAGE, STACK_PAGE,
+						(void *)base + page * STACK_PAGE);
+
+		raw->missing_pages |= err >> 63 << page;
+	}
+	bpf_ringbuf_submit(raw, 0);
+	return true;
+}
+
+__noinline int send_raw_stack(__u32 index, __u32 origin)
+{
+	struct scratch *scratch = scratch_at(index);
+	struct walk *walk;
+	__u64 base, pages;
+
+	if (!scratch)
+		return false;
+	walk = &scratch->walk;
+	fill_head(&walk->stack.head, RECORD_RAW_STACK, origin);
+	walk->stack.key = hash_word(hash_word(walk->stack.key, walk->stack.head.time_ns),
+				    bpf_get_prandom_u32());
+	base = (walk->cursor.sp - RED_ZONE) & ~(STACK_PAGE - 1ULL);
+	pages = stack_size_above(base) / STACK_PAGE + 1;
+	/* A reservation's size must be a constant. */
+	if (pages <= 3)
+		return send_pages(walk, base, pages, 3);
+	if (pages <= 8)
+		return send_pages(walk, base, pages, 8);
+	if (pages <= 24)
+		return send_pages(walk, base, pages, 24);
+	return send_pages(walk, base, pages, MAX_RAW_PAGES);
+}
+
+static __always_inline bool send_stack_once(struct stack_record *stack, __u32 origin)
+{
+	__u32 set = stack->key % SENT_STACKS;
+	__u64 *sent = bpf_map_lookup_elem(&sent_stacks, &set);
+	__u64 depth = stack->depth;
+
+	if (!sent || depth > MAX_FRAMES)
+		return false;
+	if (sent[0] == stack->key || sent[1] == stack->key)
+		return true;
+	fill_head(&stack->head, RECORD_STACK, origin);
+	if (bpf_ringbuf_output(&event_ring, stack,
+			       offsetof(struct stack_record, frames) + depth * sizeof(__u64),
+			       BPF_RB_NO_WAKEUP))
+		return false;
+	/* Only now, so that no other thread's event can precede the stack in the ring. */
+	sent[1] = sent[0];
+	sent[0] = stack->key;
+	return true;
+}
+
+__noinline int walk_frames(__u32 index)
+{
+	int state = WALK_ON;
+
+#pragma nounroll
+	for (int depth = 0; depth < MAX_FRAMES && state == WALK_ON; depth++) {
+		state = walk_frame(index);
+		if (state == WALK_NO_RULE)
+			state = walk_past_trampoline(index);
+	}
+	return state;
+}
+
+__noinline __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64 lr)
+{
+	struct process_slot *process = slot_at(ORIGIN_SLOT(origin));
+	int index = scratch_lock();
+	struct scratch *scratch = scratch_at(index);
+	struct walk *walk;
+	__u64 key;
+	bool sent;
+	int state;
+
+	if (!scratch || !process) {
+		count_loss(origin, LOSS_STACK);
+		return 0;
+	}
+	walk = &scratch->walk;
+	walk->cursor = (struct unwind_cursor){ pc & CODE_ADDRESS_MASK, sp, fp, lr };
+	walk->window_size = 0;
+	walk->stack.generation = process->generation;
+	walk->stack.key = 0;
+	walk->stack.depth = 0;
+
+	state = walk_frames(index);
+	walk->stack.truncated = state != WALK_COMPLETE;
+	walk->stack.key += walk->stack.truncated;
+	sent = state == WALK_NO_RULE ? send_raw_stack(index, origin)
+				     : send_stack_once(&walk->stack, origin);
+	key = sent ? walk->stack.key : 0;
+	scratch_unlock(scratch);
+	if (!sent)
+		count_loss(origin, LOSS_STACK);
+	return key;
+}
