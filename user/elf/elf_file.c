@@ -259,7 +259,7 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *buffer, 
 	return locate(file, address, size, &offset) && read_at(file, offset, buffer, size);
 }
 
-static void visit_table(const struct elf_file *file, uint32_t type,
+static void visit_table(const struct elf_file *file, uint32_t type, int symbol_type,
 			void (*visit)(void *context, const struct elf_function *function),
 			void *context)
 {
@@ -284,8 +284,8 @@ static void visit_table(const struct elf_file *file, uint32_t type,
 	for (size_t i = 0; i < table->sh_size / sizeof(*symbols); i++) {
 		const Elf64_Sym *symbol = &symbols[i];
 
-		if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && symbol->st_shndx != SHN_UNDEF &&
-		    symbol->st_name < strings->sh_size)
+		if (ELF64_ST_TYPE(symbol->st_info) == symbol_type &&
+		    symbol->st_shndx != SHN_UNDEF && symbol->st_name < strings->sh_size)
 			visit(context, &(struct elf_function){ names + symbol->st_name,
 							       symbol->st_value, symbol->st_size });
 	}
@@ -298,8 +298,27 @@ void elf_file_each_function(const struct elf_file *file,
 			    void (*visit)(void *context, const struct elf_function *function),
 			    void *context)
 {
-	visit_table(file, SHT_DYNSYM, visit, context);
-	visit_table(file, SHT_SYMTAB, visit, context);
+	visit_table(file, SHT_DYNSYM, STT_FUNC, visit, context);
+	visit_table(file, SHT_SYMTAB, STT_FUNC, visit, context);
+}
+
+static void match_object(void *context, const struct elf_function *object)
+{
+	struct elf_function *wanted = context;
+
+	if (!strcmp(object->name, wanted->name))
+		wanted->address = object->address;
+}
+
+bool elf_file_find_object(const struct elf_file *file, const char *name, uint64_t *address)
+{
+	struct elf_function wanted = { .name = name };
+
+	visit_table(file, SHT_DYNSYM, STT_OBJECT, match_object, &wanted);
+	if (!wanted.address)
+		visit_table(file, SHT_SYMTAB, STT_OBJECT, match_object, &wanted);
+	*address = wanted.address;
+	return wanted.address;
 }
 
 /* Takes the one form of table that linkers write. */

@@ -52,5 +52,8 @@ void elf_file_each_function(const struct elf_file *file,
 			    void (*visit)(void *context, const struct elf_function *function),
 			    void *context);
 
+/* The address of a variable that the file defines. */
+bool elf_file_find_object(const struct elf_file *file, const char *name, uint64_t *address);
+
 /* The address of the one .eh_frame entry that could cover address. */
 bool elf_file_find_fde(struct elf_file *file, uint64_t address, uint64_t *fde);
