@@ -9,10 +9,10 @@ MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
 BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev libcjson-dev \
 	libcsv-dev libdw-dev libelf-dev libexpat1-dev libiberty-dev libstb-dev liburing-dev \
 	libunistring-dev libzip-dev libzstd-dev zlib1g-dev
-TEST_PACKAGES := busybox-static cpio dmsetup e2fsprogs fio kmod libcmocka-dev python3 \
-	qemu-system-x86 sqlite3 valgrind xz-utils
+TEST_PACKAGES := busybox-static cpio dmsetup dwz e2fsprogs fio kmod libcmocka-dev lld \
+	python3 qemu-system-x86 sqlite3 tzdata valgrind xz-utils
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
-BENCH_PACKAGES := bpftrace heaptrack libbpf-tools redis-server
+BENCH_PACKAGES := bpftrace heaptrack libbpf-tools redis-server time
 
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)

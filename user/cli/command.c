@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/units.h"
 
-/* NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature */
 static error_t parse_common(int key, char *arg __attribute__((unused)), struct argp_state *state)
 {
 	if (key == ARGP_KEY_INIT)

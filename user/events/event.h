@@ -125,6 +125,8 @@ struct event_process {
 	uint32_t from_birth; /* nothing it allocated predates the capture */
 	const char *name;
 	const char *command_line;
+	uint32_t inner_pid;    /* as the process itself sees it */
+	const char *addresses; /* the IPv4 addresses of its network namespace, between spaces */
 };
 
 /* The process is gone; its pools keep the state they had. */

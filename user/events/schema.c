@@ -35,7 +35,8 @@ FIELDS(loss, ENUM(loss.cause, LOSS_CAUSES), ENUM(loss.source, SOURCE_IO + 1),
        OPTIONAL_ID(loss.allocator, ID_ALLOCATOR), NUMBER(loss.count));
 FIELDS(notice, ENUM(notice.topic, NOTICE_IO + 1), TEXT(notice.text));
 FIELDS(process, NUMBER(process.start_ns), NUMBER(process.parent_pid), NUMBER(process.from_birth),
-       TEXT(process.name), TEXT(process.command_line));
+       TEXT(process.name), TEXT(process.command_line), NUMBER(process.inner_pid),
+       TEXT(process.addresses));
 FIELDS(exit, ENUM(exit.cause, EXIT_BY_OOM_KILL + 1), NUMBER(exit.code));
 FIELDS(thread, TEXT(thread.name));
 FIELDS(rss, NEARBY(rss.anonymous_bytes), NEARBY(rss.file_bytes), NEARBY(rss.shared_bytes));

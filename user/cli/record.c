@@ -1,0 +1,79 @@
+#include <time.h>
+
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/target_options.h"
+#include "record/recorder.h"
+
+enum option_key {
+	KEY_FORCE = 0x100,
+	KEY_DURATION,
+};
+
+static const struct argp_option option_table[] = {
+	{ .doc = "Recording:", .group = 3 },
+	{ "output", 'o', "FILE",
+	  .doc = "Write the capture here (default: tideline-DATE-TIME.tide)" },
+	{ "force", KEY_FORCE, .doc = "Replace FILE if it exists" },
+	{ "duration", KEY_DURATION, "TIME",
+	  .doc = "Stop after this long (default: at Ctrl-C, or when the last target exits)" },
+	{ 0 },
+};
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct recorder_options *options = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->session;
+		break;
+	case 'o':
+		options->path = arg;
+		break;
+	case KEY_FORCE:
+		options->replace = true;
+		break;
+	case KEY_DURATION:
+		options->session.duration_ns = command_duration(state, "--duration", arg);
+		if (!options->session.duration_ns)
+			argp_error(state, "--duration must be more than 0");
+		break;
+	case ARGP_KEY_END:
+		if (!target_options_given(&options->session))
+			argp_error(state, "name a target: -p PID, or -- COMMAND");
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp argp = {
+	option_table,
+	parse_option,
+	"-p PID\n-- COMMAND...",
+	"Capture memory, marks and block I/O, and end with a summary on stderr."
+	"\vExamples:\n"
+	"  sudo tideline record -p $(pidof redis-server) --duration 30s\n"
+	"  sudo tideline record -o train.tide --level pools -- python3 train.py\n"
+	"  sudo tideline record --alloc arena_get:size=2 --free arena_put:address=2 -p 42",
+	.children = (const struct argp_child[]){ { .argp = &target_options_argp }, { 0 } },
+};
+
+static int run(int argc, char **argv)
+{
+	char default_path[64];
+	struct recorder_options options = { .path = default_path };
+	time_t now = time(NULL);
+	int command_status = 0, err;
+
+	strftime(default_path, sizeof(default_path), "tideline-%Y%m%d-%H%M%S.tide",
+		 localtime(&now));
+	command_parse(&argp, argc, argv, &options);
+	err = recorder_run(&options, &command_status);
+	target_options_release(&options.session);
+	return command_status ?: err ? EXIT_FAILED : 0;
+}
+
+COMMAND("record", "Capture a process's memory, marks and block I/O", run);

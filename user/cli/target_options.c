@@ -1,0 +1,179 @@
+#include "cli/target_options.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "trace/custom_rows.h"
+
+#define MIN_RING_SIZE (64 * KIB)
+#define MAX_RING_SIZE GIB
+
+enum option_key {
+	KEY_USER = 0x200,
+	KEY_NO_CHILDREN,
+	KEY_NO_HOOK,
+	KEY_LEVEL,
+	KEY_MAX_OVERHEAD,
+	KEY_ALLOC,
+	KEY_FREE,
+	KEY_RING_SIZE,
+	KEY_MAX_STACKS,
+	KEY_ATTACH,
+};
+
+static const struct argp_option option_table[] = {
+	{ .doc = "Target (or -- COMMAND...):", .group = 1 },
+	{ "pid", 'p', "PID[,PID...]", .doc = "Attach to running processes" },
+	{ "no-children", KEY_NO_CHILDREN, .doc = "Leave out the processes that a target starts" },
+	{ "user", KEY_USER, "USER", .doc = "Run COMMAND as USER (default: whoever ran sudo)" },
+	{ "no-hook", KEY_NO_HOOK,
+	  .doc = "Do not load the hook library, which frameworks report their pools and marks to, into COMMAND" },
+	{ .doc = "What to trace:", .group = 2 },
+	{ "level", KEY_LEVEL, "LEVEL",
+	  .doc = "heap: everything. pools: pools, marks and I/O, without malloc and mmap (default: pools for a running process that has a device runtime or the hook loaded, else heap)" },
+	{ "max-overhead", KEY_MAX_OVERHEAD, "off",
+	  .doc = "Trace every call, whatever it costs the target (the default)" },
+	{ "alloc", KEY_ALLOC, "FUNCTION[:KEY=VALUE,...]",
+	  .doc = "An allocator of your own. size=N and count=N number its arguments (default size=1); out=N if it stores the address there and returns 0; address=N if it also releases one; pool=NAME (default custom); nothrow allows a much cheaper probe" },
+	{ "free", KEY_FREE, "FUNCTION[:KEY=VALUE,...]",
+	  .doc = "Its counterpart: address=N (default 1), pool=NAME" },
+	{ .doc = "Tuning:", .group = 4 },
+	{ "ring-size", KEY_RING_SIZE, "BYTES",
+	  .doc = "Kernel buffer for events, a power of two (default 32MiB)" },
+	{ "max-stacks", KEY_MAX_STACKS, "N",
+	  .doc = "Distinct stacks to keep; memory from any more is unattributed (default 1000000)" },
+	{ "attach", KEY_ATTACH, "METHOD",
+	  .doc = "auto: uprobe_multi where the kernel has it (the default). perf: perf events" },
+	{ 0 },
+};
+
+static void parse_pids(const struct argp_state *state, struct session_options *options, char *list)
+{
+	/* Spaces and newlines too, for "$(pidof x)" and "$(pgrep x)". */
+	for (char *rest, *item = strtok_r(list, ", \n", &rest); item;
+	     item = strtok_r(NULL, ", \n", &rest))
+		arrput(options->pids, command_count(state, "-p", item, 1, INT32_MAX));
+	if (!options->pids)
+		argp_error(state, "-p takes a PID, and got none");
+}
+
+static size_t parse_ring_size(const struct argp_state *state, const char *text)
+{
+	uint64_t size = command_bytes(state, "--ring-size", text);
+
+	if (size < MIN_RING_SIZE || size > MAX_RING_SIZE || !powerof2(size))
+		argp_error(state, "--ring-size takes a power of two from 64k to 1g, not '%s'",
+			   text);
+	return size;
+}
+
+/* The index of text among the choices, which end with NULL. */
+static int parse_choice(const struct argp_state *state, const char *option, const char *text,
+			const char *const *choices)
+{
+	char listed[64] = "";
+
+	for (int i = 0; choices[i]; i++) {
+		if (!strcasecmp(text, choices[i]))
+			return i;
+		snprintf(listed + strlen(listed), sizeof(listed) - strlen(listed), "%s%s",
+			 !i		  ? ""
+			 : choices[i + 1] ? ", "
+					  : " or ",
+			 choices[i]);
+	}
+	argp_error(state, "%s takes %s, not '%s'", option, listed, text);
+	return 0;
+}
+
+#define CHOICE(option, ...) \
+	parse_choice(state, option, arg, (const char *const[]){ __VA_ARGS__, NULL })
+
+static void parse_function(const struct argp_state *state, struct probe_table *table,
+			   const char *text, bool allocates)
+{
+	char *problem = custom_rows_add(table, text, allocates);
+
+	if (problem)
+		argp_error(state, "%s '%s': %s", allocates ? "--alloc" : "--free", text, problem);
+	free(problem);
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct session_options *options = state->input;
+	struct tracer_options *tracer = &options->tracer;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		*tracer = (struct tracer_options){ probe_table_new(), TRACER_RING_SIZE,
+						   .max_stacks = TRACER_MAX_STACKS };
+		break;
+	case 'p':
+		parse_pids(state, options, arg);
+		break;
+	case KEY_NO_CHILDREN:
+		tracer->no_children = true;
+		break;
+	case KEY_USER:
+		options->user = arg;
+		break;
+	case KEY_NO_HOOK:
+		options->no_hook = true;
+		break;
+	case KEY_LEVEL:
+		options->level = TRACE_HEAP + CHOICE("--level", "heap", "pools");
+		break;
+	case KEY_MAX_OVERHEAD:
+		CHOICE("--max-overhead", "off");
+		break;
+	case KEY_ALLOC:
+	case KEY_FREE:
+		parse_function(state, tracer->table, arg, key == KEY_ALLOC);
+		break;
+	case KEY_RING_SIZE:
+		tracer->ring_size = parse_ring_size(state, arg);
+		break;
+	case KEY_MAX_STACKS:
+		tracer->max_stacks =
+			command_count(state, "--max-stacks", arg, 1, 100 * TRACER_MAX_STACKS);
+		break;
+	case KEY_ATTACH:
+		tracer->force_perf_events = CHOICE("--attach", "auto", "perf");
+		break;
+	case ARGP_KEY_ARG:
+		if (!state->quoted)
+			argp_error(
+				state,
+				"'%s' is no option: put -p before a PID, and -- before a command",
+				arg);
+		options->command = &state->argv[state->next - 1];
+		state->next = state->argc;
+		break;
+	case ARGP_KEY_END:
+		if (options->command && options->pids)
+			argp_error(state, "give either -p or a command, not both");
+		if (options->user && !options->command)
+			argp_error(state,
+				   "--user applies only to a command that is given after --");
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp target_options_argp = { .options = option_table, .parser = parse_option };
+
+bool target_options_given(const struct session_options *options)
+{
+	return options->pids || options->command;
+}
+
+void target_options_release(struct session_options *options)
+{
+	probe_table_free(options->tracer.table);
+	arrfree(options->pids);
+}

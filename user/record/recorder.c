@@ -1,0 +1,107 @@
+#include "record/recorder.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "events/capture_writer.h"
+#include "output/report_text.h"
+
+#define FLUSH_PERIOD_NS (500 * NS_PER_MS)
+#define CLEAR_LINE	"\r\033[K"
+
+struct recorder {
+	struct capture_writer *capture;
+	struct model *model;
+};
+
+static void deliver(void *context, const struct event *event)
+{
+	struct recorder *recorder = context;
+
+	capture_writer_add(recorder->capture, event);
+	model_apply(recorder->model, event);
+}
+
+/* The cursor goes back to the line's start, so that a message overwrites it. */
+static void print_status(const struct model *model, uint64_t elapsed_ns)
+{
+	struct model_totals totals = model_totals(model);
+
+	fprintf(stderr, CLEAR_LINE "%llu s, %s events, %s lost", elapsed_ns / NS_PER_SEC,
+		units_count(totals.events).text, units_count(totals.lost).text);
+	if (totals.pool)
+		fprintf(stderr, ", %s live in %.20s", units_bytes(totals.live_bytes).text,
+			totals.pool);
+	fputc('\r', stderr);
+}
+
+static void trace_until_stopped(struct recorder *recorder, struct session *session,
+				bool show_status)
+{
+	uint64_t start_ns = clock_now_ns(), flushed_ns = 0;
+
+	while (session_step(session)) {
+		uint64_t now = clock_now_ns();
+
+		if (now - flushed_ns < FLUSH_PERIOD_NS)
+			continue;
+		flushed_ns = now;
+		if (capture_writer_flush(recorder->capture))
+			break;
+		if (show_status)
+			print_status(recorder->model, now - start_ns);
+	}
+	if (show_status)
+		fputs(CLEAR_LINE, stderr);
+}
+
+static void remove_unstarted(const char *path)
+{
+	struct stat status;
+
+	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+		unlink(path);
+}
+
+static int record(const struct recorder_options *options, struct session *session,
+		  struct recorder *recorder)
+{
+	int err = session_start(session, &(struct event_sink){ deliver, recorder });
+	int capture_err;
+
+	if (err) {
+		capture_writer_close(recorder->capture);
+		remove_unstarted(options->path);
+		return err;
+	}
+	/* A launched command has the terminal to itself. */
+	trace_until_stopped(recorder, session, isatty(STDERR_FILENO) && !options->session.command);
+	err = session_stop(session);
+	capture_err = capture_writer_close(recorder->capture);
+	fputc('\n', stderr);
+	report_text_print(recorder->model, &(struct report_options){ 0 }, stderr);
+	fputc('\n', stderr);
+	if (capture_err)
+		log_info("%s was cut short; `tideline report` reads what it holds", options->path);
+	else
+		log_info("wrote %s; `tideline report` and `tideline export` read it",
+			 options->path);
+	return err ?: capture_err;
+}
+
+int recorder_run(const struct recorder_options *options, int *command_status)
+{
+	struct recorder recorder = { .model = model_new() };
+	struct session *session = NULL;
+	int err = session_open(&options->session, &session) ?:
+		  capture_writer_open(options->path, options->replace, &recorder.capture) ?:
+		  record(options, session, &recorder);
+
+	model_free(recorder.model);
+	*command_status = session_close(session);
+	return err;
+}

@@ -1,0 +1,96 @@
+#include "trace/modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/containers.h"
+#include "base/units.h"
+
+/* With the time, as a library can be rebuilt in place between two dlopen calls. */
+struct file_identity {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t modified_ns;
+};
+
+struct modules {
+	struct probe_table *table;
+	bool allow_return_probes;
+	struct {
+		struct file_identity key;
+		struct module *value;
+	} * by_identity;
+};
+
+struct modules *modules_new(struct probe_table *table, bool allow_return_probes)
+{
+	struct modules *modules = xcalloc(1, sizeof(*modules));
+
+	modules->table = table;
+	modules->allow_return_probes = allow_return_probes;
+	return modules;
+}
+
+void modules_free(struct modules *modules)
+{
+	if (!modules)
+		return;
+	map_for_each(entry, modules->by_identity) {
+		struct module *module = entry->value;
+
+		probe_plan_free(&module->plan);
+		elf_file_close(module->elf);
+		close(module->root_fd);
+		free(module->path);
+		free(module);
+	}
+	hmfree(modules->by_identity);
+	free(modules);
+}
+
+static struct module *open_module(struct modules *modules, int fd, int root_fd, const char *path)
+{
+	struct module *module;
+	struct elf_file *elf;
+
+	if (elf_file_open(fd, &elf))
+		return NULL;
+	module = xcalloc(1, sizeof(*module));
+	module->elf = elf;
+	module->path = xstrdup(path);
+	module->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
+	module->plan = probe_plan_make(elf, modules->table, modules->allow_return_probes);
+	return module;
+}
+
+int modules_get(struct modules *modules, pid_t tid, int root_fd, const struct mapping *mapping,
+		struct module **out)
+{
+	int fd = mapping_open_file(tid, root_fd, mapping);
+	struct file_identity identity;
+	struct stat status = { 0 };
+
+	*out = NULL;
+	if (fd < 0)
+		return fd;
+	fstat(fd, &status);
+	identity = (struct file_identity){ status.st_dev, status.st_ino,
+					   status.st_mtim.tv_sec * NS_PER_SEC +
+						   status.st_mtim.tv_nsec };
+	*out = hmget(modules->by_identity, identity);
+	if (!*out) {
+		*out = open_module(modules, fd, root_fd, mapping->path);
+		if (*out)
+			hmput(modules->by_identity, identity, *out);
+	}
+	close(fd);
+	return *out ? 0 : -ENOEXEC;
+}
+
+const char *module_name(const struct module *module)
+{
+	return basename(module->path);
+}

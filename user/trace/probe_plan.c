@@ -1,0 +1,150 @@
+#include "trace/probe_plan.h"
+
+#include "base/containers.h"
+#include "elf/probe_site.h"
+
+struct match {
+	struct elf_function function;
+	int row;
+};
+
+struct search {
+	struct probe_table *table;
+	struct match *matches;
+	bool has_malloc;
+};
+
+static void match_function(void *context, const struct elf_function *function)
+{
+	struct search *search = context;
+	struct match match = { *function, probe_table_find(search->table, function->name) };
+	const struct probe_row *row;
+
+	if (match.row < 0)
+		return;
+	row = probe_table_row(search->table, match.row);
+	match.function.name = row->symbol;
+	search->has_malloc |= !!(row->traits & ROW_IS_MALLOC);
+	arrput(search->matches, match);
+}
+
+static int compare_rows(const void *a, const void *b)
+{
+	return COMPARE(((const struct match *)a)->row, ((const struct match *)b)->row);
+}
+
+static bool is_planned(const struct probe_plan *plan, uint64_t function_address, uint64_t offset)
+{
+	array_for_each(probe, plan->probes)
+		if (probe->function_address == function_address || probe->offset == offset)
+			return true;
+	return false;
+}
+
+static void add_probe(struct probe_plan *plan, struct elf_file *file, uint64_t address,
+		      struct planned_probe probe)
+{
+	if (!elf_file_offset_of(file, address, &probe.offset) ||
+	    is_planned(plan, UINT64_MAX, probe.offset))
+		return;
+	plan->channels |= CHANNEL_BIT(probe.site.channel);
+	arrput(plan->probes, probe);
+}
+
+/* False if calls could return unseen. */
+static bool plan_returns(struct probe_plan *plan, struct elf_file *file, const struct match *match,
+			 struct planned_probe probe)
+{
+	uint64_t *returns = NULL;
+	/* A built-in function that leaves by a jump goes to one of its family, which is probed. */
+	bool usable = probe_site_returns(file, &match->function, &returns) == 0 ||
+		      probe.site.channel < CHANNEL_CUSTOM;
+
+	probe.site.shape = (struct call_shape){ .action = ACTION_RETURN };
+	probe.emulated = elf_file_machine(file) == EM_AARCH64;
+	array_for_each(address, returns)
+		if (usable)
+			add_probe(plan, file, *address, probe);
+	arrfree(returns);
+	return usable;
+}
+
+static unsigned int arguments_read(const struct call_shape *shape)
+{
+	if (shape->action != ACTION_ALLOCATE && shape->action != ACTION_FREE)
+		return MAX_ARGUMENTS;
+	return MAX(MAX(MAX(shape->size, shape->count), MAX(shape->released, shape->result)),
+		   MAX(shape->given, shape->detail));
+}
+
+static void plan_function(struct probe_plan *plan, struct elf_file *file,
+			  const struct probe_table *table, const struct match *match,
+			  bool allow_return_probes)
+{
+	const struct probe_row *row = probe_table_row(table, match->row);
+	const struct call_shape *shape = &row->shape;
+	struct probe_site site =
+		probe_site_choose_reading(file, &match->function, arguments_read(shape),
+					  shape->action == ACTION_FREE && shape->released == 1);
+	struct planned_probe probe = {
+		.function_address = match->function.address,
+		.emulated = site.emulated,
+		.site = { *shape, row->channel, probe_table_channel(table, row->channel)->level,
+			  .row = match->row, .function_size = match->function.size },
+	};
+
+	if (shape->action == ACTION_ALLOCATE || shape->action == ACTION_MSTX) {
+		probe.has_return_probe = allow_return_probes && !(row->traits & ROW_MAY_THROW);
+		if (!probe.has_return_probe) {
+			probe.site.shape.flags |= CALL_NO_RETURN_PROBE;
+			if (!plan_returns(plan, file, match, probe)) {
+				arrput(plan->refused_rows, match->row);
+				return;
+			}
+		}
+	}
+	add_probe(plan, file, site.address, probe);
+}
+
+struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *table,
+				  bool allow_return_probes)
+{
+	struct search search = { .table = table };
+	struct probe_plan plan = { 0 };
+
+	elf_file_each_function(file, match_function, &search);
+	array_sort(search.matches, compare_rows);
+	array_for_each(match, search.matches) {
+		/* libstdc++'s `new` only calls malloc, which is far cheaper to probe. */
+		if (probe_table_row(table, match->row)->channel == CHANNEL_HEAP &&
+		    !search.has_malloc)
+			continue;
+		if (!is_planned(&plan, match->function.address, UINT64_MAX))
+			plan_function(&plan, file, table, match, allow_return_probes);
+	}
+	arrfree(search.matches);
+	return plan;
+}
+
+void probe_plan_free(struct probe_plan *plan)
+{
+	arrfree(plan->probes);
+	arrfree(plan->refused_rows);
+}
+
+bool probe_plan_has_action(const struct probe_plan *plan, enum site_action action)
+{
+	array_for_each(probe, plan->probes)
+		if (probe->site.shape.action == action)
+			return true;
+	return false;
+}
+
+bool probe_plan_is_heap_code(const struct probe_plan *plan, uint64_t address)
+{
+	array_for_each(probe, plan->probes)
+		if (probe->site.channel == CHANNEL_HEAP &&
+		    address - probe->function_address < probe->site.function_size)
+			return true;
+	return false;
+}

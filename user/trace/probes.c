@@ -1,0 +1,190 @@
+#include "trace/probes.h"
+
+#include <bpf/bpf.h>
+#include <sys/mman.h>
+
+#include "base/containers.h"
+#include "probes.skel.h"
+#include "trace/kernel.h"
+
+static size_t mapped_size(const struct bpf_map *map)
+{
+	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+}
+
+static void *map_array(const struct bpf_map *map)
+{
+	void *memory = mmap(NULL, mapped_size(map), PROT_READ | PROT_WRITE, MAP_SHARED,
+			    bpf_map__fd(map), 0);
+
+	return memory == MAP_FAILED ? NULL : memory;
+}
+
+static int load(struct probes *probes, const struct probes_options *options)
+{
+	struct probes_bpf *bpf = probes->bpf = probes_bpf__open();
+	int err;
+
+	if (!bpf)
+		return -errno;
+	bpf->rodata->pid_namespace = kernel_pid_namespace();
+	bpf_map__set_max_entries(bpf->maps.event_ring, options->ring_size);
+	/* Perf events take such programs too. */
+	if (options->uprobe_multi) {
+		bpf_program__set_expected_attach_type(bpf->progs.function_entry,
+						      ATTACH_TYPE_UPROBE_MULTI);
+		bpf_program__set_expected_attach_type(bpf->progs.function_return,
+						      ATTACH_TYPE_UPROBE_MULTI);
+	}
+	err = probes_bpf__load(bpf);
+	if (err)
+		return err;
+	probes->entry_program_fd = bpf_program__fd(bpf->progs.function_entry);
+	probes->return_program_fd = bpf_program__fd(bpf->progs.function_return);
+	probes->urgent_fd = bpf_map__fd(bpf->maps.urgent_ring);
+	probes->slots = map_array(bpf->maps.slots);
+	probes->rules = map_array(bpf->maps.rules);
+	return probes->slots && probes->rules ? 0 : -errno;
+}
+
+static int attach_process_life(struct probes *probes)
+{
+	const struct {
+		const char *tracepoint;
+		const struct bpf_program *program;
+	} rows[] = {
+		{ "sched_process_fork", probes->bpf->progs.process_fork },
+		{ "sched_process_exec", probes->bpf->progs.process_exec },
+		{ "sched_process_exit", probes->bpf->progs.thread_exit },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		int fd = bpf_raw_tracepoint_open(rows[i].tracepoint,
+						 bpf_program__fd(rows[i].program));
+
+		if (fd < 0)
+			return fd;
+		arrput(probes->links, fd);
+	}
+	return 0;
+}
+
+int probes_open(const struct probes_options *options, struct probes **out)
+{
+	struct probes *probes = xcalloc(1, sizeof(*probes));
+	int err = load(probes, options) ?: attach_process_life(probes);
+
+	if (err) {
+		kernel_load_failed(err, "memory");
+		goto fail;
+	}
+	err = ring_open(bpf_map__fd(probes->bpf->maps.event_ring), options->ring_size,
+			&probes->events)
+		      ?: ring_open(probes->urgent_fd,
+				   bpf_map__max_entries(probes->bpf->maps.urgent_ring),
+				   &probes->urgent);
+	if (err)
+		goto fail;
+	*out = probes;
+	return 0;
+fail:
+	probes_close(probes);
+	return err;
+}
+
+void probes_close(struct probes *probes)
+{
+	if (!probes)
+		return;
+	array_for_each(link, probes->links)
+		close(*link);
+	arrfree(probes->links);
+	hmfree(probes->slot_by_pid);
+	ring_close(probes->events);
+	ring_close(probes->urgent);
+	if (probes->slots)
+		munmap(probes->slots, mapped_size(probes->bpf->maps.slots));
+	if (probes->rules)
+		munmap(probes->rules, mapped_size(probes->bpf->maps.rules));
+	probes_bpf__destroy(probes->bpf);
+	free(probes);
+}
+
+int probes_attach_mappings(struct probes *probes)
+{
+	const struct {
+		const char *tracepoint;
+		const struct bpf_program *program;
+	} rows[] = {
+		{ "sys_enter_munmap", probes->bpf->progs.unmapping_entry },
+		{ "sys_enter_mremap", probes->bpf->progs.unmapping_entry },
+		{ "sys_exit_munmap", probes->bpf->progs.munmap_exit },
+		{ "sys_exit_mremap", probes->bpf->progs.mremap_exit },
+		{ "sys_exit_mmap", probes->bpf->progs.mmap_exit },
+	};
+	int tracefs, err = 0;
+
+	if (probes->mapping_links_tried)
+		return probes->mapping_links_err;
+	tracefs = attach_open_tracefs();
+	if (tracefs < 0)
+		err = tracefs;
+	for (size_t i = 0; i < ARRAY_SIZE(rows) && !err; i++)
+		err = attach_syscall(tracefs, rows[i].tracepoint, bpf_program__fd(rows[i].program),
+				     &probes->links);
+	if (tracefs >= 0)
+		close(tracefs);
+	probes->mapping_links_tried = true;
+	probes->mapping_links_err = err;
+	return err;
+}
+
+int probes_bind_slot(struct probes *probes, uint32_t pid, uint32_t slot)
+{
+	hmput(probes->slot_by_pid, pid, slot);
+	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.slot_by_pid), &pid, &slot,
+				   BPF_ANY);
+}
+
+void probes_unbind_slot(struct probes *probes, uint32_t pid)
+{
+	(void)hmdel(probes->slot_by_pid, pid);
+	bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.slot_by_pid), &pid);
+}
+
+int probes_find_slot(struct probes *probes, uint32_t pid)
+{
+	ptrdiff_t index = hmgeti(probes->slot_by_pid, pid);
+
+	return index < 0 ? -1 : probes->slot_by_pid[index].value;
+}
+
+int probes_set_site(struct probes *probes, const struct site_key *key, const struct site *site)
+{
+	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.sites), key, site, BPF_ANY);
+}
+
+void probes_clear_site(struct probes *probes, const struct site_key *key)
+{
+	bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.sites), key);
+}
+
+bool probes_claim_signal(struct probes *probes, uint32_t tid)
+{
+	return bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.held_threads), &tid) == 0;
+}
+
+uint64_t probes_missed(const struct probes *probes)
+{
+	struct bpf_program *program;
+	uint64_t missed = 0;
+
+	bpf_object__for_each_program(program, probes->bpf->obj) {
+		struct bpf_prog_info info = { 0 };
+		uint32_t size = sizeof(info);
+
+		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			missed += info.recursion_misses;
+	}
+	return missed;
+}

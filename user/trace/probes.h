@@ -1,0 +1,47 @@
+/* The loaded BPF object: its programs, and the tables and rings that it shares with us. */
+#pragma once
+
+#include "bpf/wire.h"
+#include "trace/attach.h"
+#include "trace/ring.h"
+
+struct probes_options {
+	size_t ring_size; /* a power of two */
+	bool uprobe_multi;
+};
+
+struct probes {
+	struct probes_bpf *bpf;
+	struct process_slot *slots;
+	struct rule_set *rules;
+	struct ring *events;
+	struct ring *urgent;
+	int urgent_fd; /* readable while that ring holds anything */
+	int entry_program_fd;
+	int return_program_fd;
+	int *links; /* of tracepoints */
+	struct {
+		uint32_t key;
+		int value;
+	} * slot_by_pid;
+	bool mapping_links_tried;
+	int mapping_links_err;
+};
+
+/* Also attaches the probes on fork, exec and exit. Logs its errors. */
+int probes_open(const struct probes_options *options, struct probes **out);
+void probes_close(struct probes *probes);
+
+/* Idempotent. They slow every system call on the host a little, so only on demand. No logging. */
+int probes_attach_mappings(struct probes *probes);
+
+int probes_bind_slot(struct probes *probes, uint32_t pid, uint32_t slot);
+void probes_unbind_slot(struct probes *probes, uint32_t pid);
+/* -1 if it has none. */
+int probes_find_slot(struct probes *probes, uint32_t pid);
+int probes_set_site(struct probes *probes, const struct site_key *key, const struct site *site);
+void probes_clear_site(struct probes *probes, const struct site_key *key);
+/* Whether the loader probe signalled this thread since it was last asked. */
+bool probes_claim_signal(struct probes *probes, uint32_t tid);
+/* How often the kernel has skipped one of the programs, where it counts that. */
+uint64_t probes_missed(const struct probes *probes);

@@ -1,0 +1,343 @@
+#include "trace/process.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "bpf/hook_call.h"
+#include "target/proc.h"
+#include "trace/process_events.h"
+
+#define MSTX_LIBRARY_CHANNELS (CHANNEL_BIT(CHANNEL_MARKS) | CHANNEL_BIT(CHANNEL_REGIONS))
+
+static struct attachment *attachment_of(struct process *process, struct module *module)
+{
+	array_for_each(attachment, process->attachments)
+		if (attachment->module == module)
+			return attachment;
+	arrput(process->attachments, (struct attachment){ .module = module });
+	return &arrlast(process->attachments);
+}
+
+/* A held process is seen from the hook's first call, and a copy's table is its parent's. */
+static void locate_hook_state(struct process *process, const struct module *module,
+			      const struct planned_probe *probe, uint64_t probe_address)
+{
+	uint64_t state, probe_in_module;
+
+	if (!process->options.held && !process->options.is_copy &&
+	    elf_file_find_object(module->elf, HOOK_STATE_SYMBOL, &state) &&
+	    elf_file_address_of(module->elf, probe->offset, &probe_in_module))
+		process->unread_hook_state = probe_address - probe_in_module + state;
+}
+
+static void set_sites(struct process *process, const struct module *module,
+		      const struct mapping *mapping)
+{
+	array_for_each(probe, module->plan.probes) {
+		uint64_t into = probe->offset - mapping->offset;
+		struct site_entry entry = { { mapping->start + into, process->options.pid } };
+		struct site site = probe->site;
+
+		site.slot = process->slot_index;
+		/* If the table is full, each hit of this probe is counted as a loss. */
+		if (into >= mapping->end - mapping->start ||
+		    probes_set_site(process->context->probes, &entry.key, &site))
+			continue;
+		hmputs(process->sites, entry);
+		if (site.channel == CHANNEL_HOOK)
+			locate_hook_state(process, module, probe, entry.key.address);
+	}
+}
+
+static void clear_sites(struct process *process)
+{
+	map_for_each(entry, process->sites)
+		probes_clear_site(process->context->probes, &entry->key);
+	hmfree(process->sites);
+}
+
+void process_add_code(struct process *process, const struct mapping *mapping, uint64_t time_ns)
+{
+	struct module *module = NULL;
+	struct attachment *attachment;
+
+	if (mapping->inode && modules_get(process->context->modules, process->live_tid,
+					  process->root_fd, mapping, &module) == -ENOENT)
+		log_debug("cannot reach '%s' of process %u", mapping->path, process->options.pid);
+	/* The loader probe does this in time for the libraries that the loader maps. */
+	if (code_map_add(process->code, mapping, module, time_ns))
+		__atomic_fetch_add(&process->slot->generation, 1, __ATOMIC_RELAXED);
+	if (!module)
+		return;
+	set_sites(process, module, mapping);
+	attachment = attachment_of(process, module);
+	if (attachment->is_mapped)
+		return;
+	attachment->is_mapped = true;
+	if (module->plan.channels && !process->new_code_ns)
+		process->new_code_ns = time_ns;
+	process->has_new_code = true;
+}
+
+static void add_scanned(void *context, const struct mapping *mapping)
+{
+	struct process *process = context;
+	struct range range = { .start = mapping->start, .end = mapping->end };
+
+	/* The kernel backs shared anonymous memory with a deleted /dev/zero. */
+	if (mapping->inode && strcmp(mapping->path, "/dev/zero") != 0) {
+		range_map_remove(process->file_ranges, &range, NULL, NULL);
+		range_map_insert(process->file_ranges, &range);
+	}
+	if (mapping->executable && !code_map_has(process->code, mapping))
+		process_add_code(process, mapping, 0);
+}
+
+void process_scan(struct process *process)
+{
+	process->live_tid = proc_live_thread(process->options.pid) ?: process->live_tid;
+	if (process->root_fd >= 0)
+		close(process->root_fd);
+	process->root_fd = proc_open_root(process->live_tid);
+	process->scanned_ns = clock_now_ns();
+	mapping_each(process->live_tid, add_scanned, process);
+}
+
+static void detach(struct process *process, uint32_t channels)
+{
+	array_for_each(attachment, process->attachments) {
+		for (int channel = 0; channel < CHANNELS; channel++)
+			if (channels & CHANNEL_BIT(channel))
+				closer_add(&process->context->closer, &attachment->links[channel]);
+		attachment->tried &= ~channels;
+		attachment->attached &= ~channels;
+	}
+}
+
+/* uprobe_multi sees nothing once the main thread has exited, and perf needs a thread that lives. */
+static struct uprobe_request choose_method(struct process *process)
+{
+	struct process_slot *slot = process->slot;
+
+	process->live_tid = (pid_t)slot->anchor_tid ?: proc_live_thread(process->options.pid) ?: process->live_tid;
+	if (process->context->uprobe_multi && process->live_tid == (pid_t)process->options.pid)
+		return (struct uprobe_request){ .multi = true, .tid = process->live_tid };
+	slot->anchor_tid = process->live_tid;
+	return (struct uprobe_request){ .tid = process->live_tid };
+}
+
+static int attach_channel(struct process *process, struct attachment *attachment, int channel)
+{
+	const struct probes *probes = process->context->probes;
+	struct uprobe_request entries = choose_method(process), returns;
+	int err;
+
+	entries.file_fd = elf_file_fd(attachment->module->elf);
+	entries.program_fd = probes->entry_program_fd;
+	returns = entries;
+	returns.program_fd = probes->return_program_fd;
+	returns.at_return = true;
+	array_for_each(probe, attachment->module->plan.probes) {
+		if (probe->site.channel != channel)
+			continue;
+		arrput(entries.offsets, probe->offset);
+		if (probe->has_return_probe)
+			arrput(returns.offsets, probe->offset);
+	}
+	/* Returns first: the channel may be open already, for another file. */
+	err = attach_uprobes(&returns, &attachment->links[channel])
+		      ?: attach_uprobes(&entries, &attachment->links[channel]);
+	arrfree(entries.offsets);
+	arrfree(returns.offsets);
+	if (!err) {
+		attachment->attached |= CHANNEL_BIT(channel);
+		return 0;
+	}
+	closer_add(&process->context->closer, &attachment->links[channel]);
+	return err;
+}
+
+static int report_attach_failure(struct process *process, const struct module *module, int err)
+{
+	const char *remedy = err == -EACCES || err == -EPERM
+				     ? "without uprobe_multi, probes take CAP_SYS_ADMIN"
+			     : err == -EMFILE ? "raise `ulimit -n`"
+					      : "`tideline check` shows what this kernel allows";
+
+	emit_notice(&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+		    "The calls into %s are not seen, as it could not be probed (%s).", module->path,
+		    strerror(-err));
+	return log_error(err, "cannot probe %s in process %u (%s): %s", module->path,
+			 process->options.pid, strerror(-err), remedy);
+}
+
+static uint32_t wanted_channels(const struct process *process)
+{
+	return process->options.channels &
+	       ~(process->slot->hook_serves_library ? MSTX_LIBRARY_CHANNELS : 0);
+}
+
+static uint32_t attach_mappings(struct process *process)
+{
+	int err;
+
+	if (!(process->options.channels & CHANNEL_BIT(CHANNEL_MMAP)))
+		return 0;
+	err = probes_attach_mappings(process->context->probes);
+	if (!err)
+		return CHANNEL_BIT(CHANNEL_MMAP);
+	process->options.channels &= ~CHANNEL_BIT(CHANNEL_MMAP);
+	emit_notice(
+		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+		"mmap is not traced, as the syscall tracepoints are out of reach (%s): mount tracefs at /sys/kernel/tracing, or grant CAP_SYS_ADMIN.",
+		strerror(-err));
+	return 0;
+}
+
+int process_attach(struct process *process)
+{
+	uint32_t wanted = wanted_channels(process), open;
+	int result = 0;
+
+	if (!process->has_new_code && !(process->slot->open & ~wanted))
+		return 0;
+	open = CHANNEL_BIT(CHANNEL_PROCESS) | attach_mappings(process);
+	array_for_each(attachment, process->attachments) {
+		uint32_t missing = attachment->module->plan.channels & wanted & ~attachment->tried;
+
+		if (!attachment->is_mapped)
+			continue;
+		attachment->tried |= missing;
+		for (int channel = 0; channel < CHANNELS; channel++) {
+			int err = missing & CHANNEL_BIT(channel)
+					  ? attach_channel(process, attachment, channel)
+					  : 0;
+
+			if (err && err != -ESRCH && proc_live_thread(process->options.pid))
+				result = report_attach_failure(process, attachment->module, err);
+		}
+		if (missing && process->new_code_ns)
+			process_emit_late_probes(process, attachment->module);
+		open |= attachment->attached & wanted;
+	}
+	process_emit_windows(process, open, clock_now_ns());
+	__atomic_store_n(&process->slot->open, open, __ATOMIC_SEQ_CST);
+	detach(process, ~wanted);
+	process->has_new_code = false;
+	process->new_code_ns = 0;
+	return result;
+}
+
+static void reset_address_space(struct process *process)
+{
+	code_map_free(process->code);
+	range_map_free(process->file_ranges);
+	process->code = code_map_new();
+	process->file_ranges = range_map_new();
+	array_for_each(attachment, process->attachments)
+		attachment->is_mapped = false;
+	process->new_code_ns = 0;
+	process->has_new_code = true;
+}
+
+/* Old probes that still fired beside new ones would count each call twice. */
+static void replace_probes(struct process *process)
+{
+	detach(process, ~0U);
+	if (process->context->uprobe_multi)
+		closer_wait(&process->context->closer);
+	process->slot->anchor_tid = 0;
+	process->has_new_code = true;
+}
+
+void process_after_exec(struct process *process, uint64_t time_ns)
+{
+	process->options.is_copy = false;
+	process->hook_sequence = 0;
+	process->slot->hook_serves_library = false;
+	memset(process->slot->named_domains, 0, sizeof(process->slot->named_domains));
+	process_emit_identity(process, EVENT_EXEC, time_ns);
+	if (!process->options.held)
+		process_emit_windows(process, 0, time_ns);
+	if (__atomic_exchange_n(&process->slot->probes_orphaned, 0, __ATOMIC_SEQ_CST))
+		replace_probes(process);
+	clear_sites(process);
+	reset_address_space(process);
+	process_scan(process);
+}
+
+void process_after_anchor_exit(struct process *process, uint64_t time_ns)
+{
+	pid_t anchor = process->slot->anchor_tid;
+
+	/* Only allocators have windows. */
+	if (process->in_window & (MSTX_LIBRARY_CHANNELS | CHANNEL_BIT(CHANNEL_HOOK)))
+		process_count_loss(process, CHANNEL_REGIONS, LOSS_PROBE_MISSED);
+	process_emit_windows(process, 0, time_ns);
+	emit_notice(
+		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+		"Thread %d exited and took the perf-event probes with it, so they were set again; what happened in between is not known. Linux 6.10 and later keep the probes when a main thread exits.",
+		anchor);
+	replace_probes(process);
+	/* The exit probe runs while the thread still looks alive. */
+	for (int tries = 0; tries < 100 && proc_live_thread(process->options.pid) == anchor;
+	     tries++)
+		usleep(1000);
+}
+
+int process_open(struct process_context *context, const struct process_options *options,
+		 uint32_t slot_index, struct process **out)
+{
+	struct process *process = xcalloc(1, sizeof(*process));
+
+	*process = (struct process){ context,
+				     *options,
+				     slot_index,
+				     &context->probes->slots[slot_index],
+				     .pid_fd = pidfd_open(options->pid, 0),
+				     .root_fd = -1 };
+	*process->slot = (struct process_slot){
+		.generation = (uint64_t)++context->processes_seen << 32,
+		.hold = options->held,
+		.follow_children = context->follow_children,
+	};
+	reset_address_space(process);
+	/* Before the scan, so that an exec or an exit cannot slip in between. */
+	if (process->pid_fd < 0 || probes_bind_slot(context->probes, options->pid, slot_index) ||
+	    !proc_live_thread(options->pid)) {
+		process_close(process);
+		return -ESRCH;
+	}
+	process_emit_identity(process, EVENT_PROCESS, clock_now_ns());
+	process_scan(process);
+	*out = process;
+	return 0;
+}
+
+void process_close(struct process *process)
+{
+	if (!process)
+		return;
+	probes_unbind_slot(process->context->probes, process->options.pid);
+	detach(process, ~0U);
+	clear_sites(process);
+	arrfree(process->attachments);
+	free(process->unseen_io);
+	code_map_free(process->code);
+	range_map_free(process->file_ranges);
+	if (process->pid_fd >= 0)
+		close(process->pid_fd);
+	if (process->root_fd >= 0)
+		close(process->root_fd);
+	free(process);
+}
+
+bool process_is_gone(const struct process *process)
+{
+	return poll(&(struct pollfd){ .fd = process->pid_fd, .events = POLLIN }, 1, 0) > 0;
+}

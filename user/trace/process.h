@@ -1,0 +1,79 @@
+/* One traced process: the code that it has loaded, and the probes in that code. */
+#pragma once
+
+#include "base/range_map.h"
+#include "trace/closer.h"
+#include "trace/code_map.h"
+#include "trace/emitter.h"
+#include "trace/probes.h"
+
+/* What all processes share. */
+struct process_context {
+	struct emitter emitter;
+	struct probes *probes;
+	struct probe_table *table;
+	struct modules *modules;
+	struct closer closer;
+	bool uprobe_multi;
+	bool follow_children;
+	uint32_t processes_seen;
+};
+
+struct process_options {
+	uint32_t pid;
+	uint32_t parent_pid;
+	uint32_t channels; /* to trace, where the process has them */
+	bool held;	   /* it waits for us before it runs new code */
+	bool is_copy;	   /* forked, with no exec since */
+};
+
+struct attachment {
+	struct module *module;
+	bool is_mapped; /* in the current program */
+	uint32_t tried; /* a bit for each channel */
+	uint32_t attached;
+	int *links[CHANNELS];
+};
+
+struct process {
+	struct process_context *context;
+	struct process_options options;
+	uint32_t slot_index;
+	struct process_slot *slot;
+	int pid_fd;
+	int root_fd;
+	pid_t live_tid;
+	uint64_t scanned_ns;
+	struct code_map *code;
+	struct range_map *file_ranges;
+	struct attachment *attachments;
+	struct site_entry {
+		struct site_key key;
+	} * sites;
+	bool has_new_code;
+	uint64_t new_code_ns; /* when the first unprobed code was mapped; 0 if it predates the scan
+			       */
+	uint32_t in_window;   /* channels that the stream knows as open */
+	uint32_t ever_opened;
+	uint64_t unread_hook_state; /* its address, once the hook is mapped */
+	uint64_t hook_sequence;	    /* pool calls up to this one were in that state */
+	char *unseen_io;	    /* the last such notice */
+	uint64_t reported_losses[CHANNELS][LOSS_CAUSES];
+};
+
+/* Announces the process, and reads its mappings. -ESRCH, without logging, if it is gone. */
+int process_open(struct process_context *context, const struct process_options *options,
+		 uint32_t slot_index, struct process **out);
+/* Takes its probes off. */
+void process_close(struct process *process);
+
+void process_scan(struct process *process);
+void process_add_code(struct process *process, const struct mapping *mapping, uint64_t time_ns);
+/* Probes the code that has been added, and opens its channels. Logs its errors. */
+int process_attach(struct process *process);
+
+/* For these, the channels are closed and the ring is drained. */
+void process_after_exec(struct process *process, uint64_t time_ns);
+void process_after_anchor_exit(struct process *process, uint64_t time_ns);
+
+bool process_is_gone(const struct process *process);

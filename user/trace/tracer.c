@@ -1,0 +1,326 @@
+#include "trace/tracer.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "base/version.h"
+#include "trace/block_tracer.h"
+#include "trace/drain.h"
+#include "trace/process_events.h"
+
+#define SAMPLE_PERIOD_NS (100 * NS_PER_MS)
+#define CHECK_PERIOD_NS	 NS_PER_SEC
+
+struct tracer {
+	struct process_context context;
+	struct drain drain;
+	struct block_tracer *block;
+	struct process *by_slot[MAX_PROCESSES];
+	struct process **processes;
+	uint32_t next_slot;
+	uint64_t next_sample_ns;
+	uint64_t next_check_ns;
+	uint64_t reported_misses;
+	bool has_failed;
+	bool is_full;
+};
+
+/* Each module keeps descriptors, and so does each perf-event probe. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int tracer_open(const struct tracer_options *options, struct tracer **out)
+{
+	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
+	struct process_context *context = &tracer->context;
+	int err;
+
+	raise_file_limit();
+	context->table = options->table;
+	context->follow_children = !options->no_children;
+	context->uprobe_multi = !options->force_perf_events && attach_has_uprobe_multi();
+	context->modules = modules_new(options->table, !attach_return_probes_meet_seccomp());
+	err = probes_open(&(struct probes_options){ options->ring_size, context->uprobe_multi },
+			  &context->probes)
+		      ?: drain_open(&tracer->drain, context, tracer->by_slot, options->max_stacks);
+	if (err) {
+		tracer_close(tracer);
+		return err;
+	}
+	*out = tracer;
+	return 0;
+}
+
+void tracer_close(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	array_for_each(process, tracer->processes)
+		process_close(*process);
+	arrfree(tracer->processes);
+	block_tracer_close(tracer->block);
+	drain_close(&tracer->drain);
+	probes_close(tracer->context.probes);
+	modules_free(tracer->context.modules);
+	closer_wait(&tracer->context.closer);
+	free(tracer);
+}
+
+int tracer_survey(struct tracer *tracer, pid_t pid, struct survey *survey)
+{
+	return survey_take(tracer->context.modules, pid, survey);
+}
+
+int tracer_start(struct tracer *tracer, const struct event_sink *sink)
+{
+	struct emitter *emitter = &tracer->context.emitter;
+	struct utsname host;
+
+	uname(&host);
+	*emitter = (struct emitter){ *sink, clock_now_ns() };
+	event_deliver(sink, &(struct event){ EVENT_START, .start = { clock_read_ns(CLOCK_REALTIME),
+								     host.nodename, host.release,
+								     TIDELINE_VERSION } });
+	for (int channel = CHANNEL_HEAP; channel < CHANNELS; channel++) {
+		const struct channel_info *info =
+			probe_table_channel(tracer->context.table, channel);
+
+		if (info->pool)
+			event_deliver(sink,
+				      &(struct event){ EVENT_ALLOCATOR,
+						       .allocator = { channel_allocator(channel),
+								      info->layer, info->pool } });
+	}
+	return block_tracer_open(
+		&(struct block_tracer_options){ .sink = *sink, .start_ns = emitter->start_ns },
+		&tracer->block);
+}
+
+/* In rotation, so that a straggling record is unlikely to find its slot in new hands. */
+static int free_slot(struct tracer *tracer)
+{
+	if (arrlen(tracer->processes) == MAX_PROCESSES)
+		return -1;
+	while (tracer->by_slot[tracer->next_slot % MAX_PROCESSES])
+		tracer->next_slot++;
+	return tracer->next_slot++ % MAX_PROCESSES;
+}
+
+static int attach_new_code(struct tracer *tracer, struct process *process)
+{
+	int err = process_attach(process);
+
+	if (process->unread_hook_state)
+		decode_hook_state(tracer->drain.mstx, process);
+	return err;
+}
+
+static int add_process(struct tracer *tracer, const struct process_options *options)
+{
+	struct process *process;
+	int slot, err;
+
+	if (drain_find_process(&tracer->drain, options->pid))
+		return 0;
+	slot = free_slot(tracer);
+	if (slot < 0) {
+		if (!tracer->is_full)
+			emit_notice(
+				&tracer->context.emitter, 0, NOTICE_GENERAL,
+				"Only %d processes are traced at once; %u and later ones were left out while there was no room.",
+				MAX_PROCESSES, options->pid);
+		tracer->is_full = true;
+		return 0;
+	}
+	err = process_open(&tracer->context, options, slot, &process);
+	if (err)
+		return err;
+	tracer->by_slot[slot] = process;
+	arrput(tracer->processes, process);
+	err = block_tracer_follow(tracer->block, options->pid) ?: attach_new_code(tracer, process);
+	process_emit_rss(process);
+	return err;
+}
+
+int tracer_add(struct tracer *tracer, pid_t pid, enum trace_level level, bool held)
+{
+	int err = add_process(
+		tracer, &(struct process_options){ pid, .channels = trace_level_channels(level),
+						   .held = held });
+
+	if (err == -ESRCH)
+		return log_error(
+			err,
+			"process %d exited before it could be traced: start it with `tideline record -- COMMAND`",
+			pid);
+	return err;
+}
+
+static void add_children(struct tracer *tracer)
+{
+	array_for_each(child, tracer->drain.children) {
+		const struct process *parent = tracer->by_slot[child->parent_slot];
+		struct process_options options = parent->options;
+		int err;
+
+		options.parent_pid = options.pid;
+		options.pid = child->pid;
+		options.is_copy = child->is_copy;
+		err = add_process(tracer, &options);
+		tracer->has_failed |= err && err != -ESRCH;
+	}
+	array_clear(tracer->drain.children);
+}
+
+static void emit_last_words(struct process *process)
+{
+	process_emit_losses(process);
+	process_emit_blind_spots(process);
+}
+
+static void remove_process(struct tracer *tracer, size_t index)
+{
+	struct process *process = tracer->processes[index];
+
+	emit_last_words(process);
+	if (process->slot->exit_ns)
+		process_emit_exit(process);
+	block_tracer_forget(tracer->block, process->options.pid);
+	mstx_decoder_forget(tracer->drain.mstx, process);
+	tracer->by_slot[process->slot_index] = NULL;
+	arrdel(tracer->processes, index);
+	process_close(process);
+}
+
+/* Deals with an exec or the loss of the probes, behind every record that came before it. */
+static void catch_up(struct tracer *tracer, struct process *process)
+{
+	uint64_t exec_ns = __atomic_exchange_n(&process->slot->exec_ns, 0, __ATOMIC_SEQ_CST);
+	uint64_t anchor_exit_ns =
+		__atomic_exchange_n(&process->slot->anchor_exit_ns, 0, __ATOMIC_SEQ_CST);
+
+	if (!exec_ns && !anchor_exit_ns)
+		return;
+	/* We may have opened a channel just after the probe closed them. */
+	__atomic_store_n(&process->slot->open, 0, __ATOMIC_SEQ_CST);
+	drain_all(&tracer->drain);
+	if (anchor_exit_ns)
+		process_after_anchor_exit(process, anchor_exit_ns);
+	if (exec_ns) {
+		mstx_decoder_forget(tracer->drain.mstx, process);
+		process_after_exec(process, exec_ns);
+	}
+}
+
+static void emit_missed(struct tracer *tracer)
+{
+	uint64_t missed = probes_missed(tracer->context.probes);
+
+	if (missed > tracer->reported_misses)
+		emit_now(&tracer->context.emitter,
+			 &(struct event){ EVENT_LOSS,
+					  .loss = { LOSS_PROBE_MISSED, SOURCE_ANY_PROBE,
+						    .count = missed - tracer->reported_misses } });
+	tracer->reported_misses = missed;
+}
+
+static bool is_due(uint64_t *next_ns, uint64_t period_ns)
+{
+	uint64_t now = clock_now_ns();
+
+	if (now < *next_ns)
+		return false;
+	*next_ns = now + period_ns;
+	return true;
+}
+
+void tracer_poll(struct tracer *tracer)
+{
+	bool sample = is_due(&tracer->next_sample_ns, SAMPLE_PERIOD_NS);
+	bool check = is_due(&tracer->next_check_ns, CHECK_PERIOD_NS);
+
+	drain_all(&tracer->drain);
+	for (ptrdiff_t i = arrlen(tracer->processes) - 1; i >= 0; i--) {
+		struct process *process = tracer->processes[i];
+
+		catch_up(tracer, process);
+		/* The exit probe misses only a process that was dying as it was added. */
+		if (process->slot->exit_ns || (check && process_is_gone(process))) {
+			drain_all(&tracer->drain);
+			block_tracer_poll(tracer->block);
+			add_children(tracer);
+			remove_process(tracer, i);
+			continue;
+		}
+		tracer->has_failed |= attach_new_code(tracer, process) != 0;
+		if (sample) {
+			process_emit_rss(process);
+			process_emit_losses(process);
+		}
+		if (check)
+			process_emit_unseen_io(process);
+	}
+	add_children(tracer);
+	if (check)
+		emit_missed(tracer);
+	block_tracer_poll(tracer->block);
+	stacks_emit_names(tracer->drain.stacks, false, clock_now_ns());
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+	return tracer->context.probes->urgent_fd;
+}
+
+bool tracer_claim_signal(struct tracer *tracer, pid_t tid)
+{
+	return probes_claim_signal(tracer->context.probes, tid);
+}
+
+size_t tracer_process_count(const struct tracer *tracer)
+{
+	return arrlen(tracer->processes);
+}
+
+bool tracer_has_failed(const struct tracer *tracer)
+{
+	return tracer->has_failed;
+}
+
+void tracer_freeze(struct tracer *tracer)
+{
+	array_for_each(process, tracer->processes)
+		__atomic_store_n(&(*process)->slot->open, 0, __ATOMIC_SEQ_CST);
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+	struct process_context *context = &tracer->context;
+	uint64_t stopped_ns;
+
+	tracer_freeze(tracer);
+	closer_add(&context->closer, &context->probes->links);
+	drain_all(&tracer->drain);
+	array_for_each(process, tracer->processes) {
+		process_emit_rss(*process);
+		process_emit_unseen_io(*process);
+		emit_last_words(*process);
+		process_close(*process);
+	}
+	array_clear(tracer->processes);
+	emit_missed(tracer);
+	if (tracer->block)
+		block_tracer_stop(tracer->block);
+	stopped_ns = clock_now_ns();
+	stacks_emit_names(tracer->drain.stacks, true, stopped_ns);
+	emit_at(&context->emitter, stopped_ns, &(struct event){ .kind = EVENT_STOP });
+}

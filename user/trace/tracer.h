@@ -1,0 +1,45 @@
+/* Traces a set of processes and their block I/O, and delivers it all as one stream of events. */
+#pragma once
+
+#include "events/event.h"
+#include "trace/probe_table.h"
+#include "trace/survey.h"
+
+#define TRACER_RING_SIZE  (32U << 20)
+#define TRACER_MAX_STACKS 1000000
+
+struct tracer_options {
+	struct probe_table *table;
+	size_t ring_size;
+	uint32_t max_stacks;
+	bool force_perf_events;
+	bool no_children;
+};
+
+struct tracer;
+
+/* Loads the probes. Call kernel_require_bpf() first. All of these log their errors. */
+int tracer_open(const struct tracer_options *options, struct tracer **out);
+void tracer_close(struct tracer *tracer);
+
+int tracer_survey(struct tracer *tracer, pid_t pid, struct survey *survey);
+/* Begins the stream. */
+int tracer_start(struct tracer *tracer, const struct event_sink *sink);
+/* `held`: it was launched, and waits wherever it gains new code. */
+int tracer_add(struct tracer *tracer, pid_t pid, enum trace_level level, bool held);
+
+/* Call tracer_poll() when this is readable, and at least every TRACER_POLL_MS. */
+#define TRACER_POLL_MS 10
+int tracer_fd(const struct tracer *tracer);
+/* Delivers what has happened so far, and probes new code and new children. */
+void tracer_poll(struct tracer *tracer);
+/* Whether a SIGURG that stopped this thread came from the loader probe. */
+bool tracer_claim_signal(struct tracer *tracer, pid_t tid);
+
+size_t tracer_process_count(const struct tracer *tracer);
+/* Whether some code could not be probed after the start. */
+bool tracer_has_failed(const struct tracer *tracer);
+/* Stops the probes from acting. Their processes may then be let go. */
+void tracer_freeze(struct tracer *tracer);
+/* Delivers the rest and ends the stream. The probes are off when tracer_close() returns. */
+void tracer_stop(struct tracer *tracer);
