@@ -7,6 +7,7 @@
 
 #include "base/containers.h"
 #include "base/units.h"
+#include "iobench/watch.h"
 
 #define MIN_READS	 64
 #define SIZE_CONTRAST	 16 /* between a chunk and the size that it is compared with */
@@ -124,6 +125,7 @@ int bench_sweep_new(const struct bench_options *options, struct bench_sweep **ou
 		return err;
 	}
 	note_file(sweep);
+	sweep->watch = bench_watch_open(sweep->file);
 	*out = sweep;
 	return 0;
 }
@@ -140,6 +142,9 @@ static void note_level(struct bench_sweep *sweep, const struct bench_level *leve
 	else if (level->mean_ns * level->reads < level->wall_ns * level->shape.parallel / 2)
 		note(sweep, "Some levels kept under half of their reads in flight on average: "
 			    "issuing or evicting took longer than reading.");
+	if (sweep->watch && isnan(level->requests_per_read))
+		note(sweep, "Where the traced requests did not add up to the device bytes, their "
+			    "figures are left out.");
 	if (level->wall_ns < BRIEF_NS)
 		note(sweep, "Some levels lasted under 0.5 s, so a burst or a stall can have swayed "
 			    "them and the verdict.");
@@ -154,8 +159,11 @@ static int measure(struct bench_sweep *sweep, const struct bench_job *job,
 {
 	for (;;) {
 		bool was_direct = sweep->file->direct;
-		int err = bench_level_measure(sweep->options.engine, job, level);
+		int err;
 
+		bench_watch_begin(sweep->watch);
+		err = bench_level_measure(sweep->options.engine, job, level);
+		bench_watch_end(sweep->watch, level);
 		if (err || *job->stop || !bench_level_missed_device(level, sweep->file) ||
 		    !bench_file_try_harder(sweep->file))
 			return err;
@@ -295,6 +303,7 @@ void bench_sweep_free(struct bench_sweep *sweep)
 		arrfree(series->levels);
 	arrfree(sweep->series);
 	arrfree(sweep->notes);
+	bench_watch_close(sweep->watch);
 	bench_file_close(sweep->file);
 	free(sweep);
 }
