@@ -98,12 +98,22 @@ static struct label label_of(struct activity *activity, const struct event_mark 
 	};
 }
 
-void activity_mark(struct activity *activity, const struct event *event)
+struct slice activity_mark(struct activity *activity, const struct event *event)
 {
 	struct label label = label_of(activity, &event->mark);
 	uint64_t count = hmget(activity->marks, label);
 
 	hmput(activity->marks, label, count + 1);
+	return (struct slice){
+		.kind = SLICE_MARK,
+		.label = label,
+		.tid = event->tid,
+		.end_tid = event->tid,
+		.ordinal = count + 1,
+		.stream = event->mark.stream,
+		.start_ns = event->time_ns,
+		.end_ns = event->time_ns,
+	};
 }
 
 static struct range_id id_of(const struct event_mark *mark)
@@ -157,9 +167,9 @@ static struct open_range *take_range(struct activity *activity, const struct eve
 	return range;
 }
 
-static struct span span_of(const struct open_range *range, uint64_t end_ns)
+static struct slice slice_of(const struct open_range *range, uint64_t end_ns)
 {
-	return (struct span){
+	return (struct slice){
 		.label = range->label,
 		.tid = range->thread->tid,
 		.end_tid = range->thread->tid,
@@ -170,7 +180,7 @@ static struct span span_of(const struct open_range *range, uint64_t end_ns)
 	};
 }
 
-bool activity_end_range(struct activity *activity, const struct event *event, struct span *span)
+bool activity_end_range(struct activity *activity, const struct event *event, struct slice *slice)
 {
 	struct open_range *range = take_range(activity, event);
 	struct range_stats *stats;
@@ -179,28 +189,28 @@ bool activity_end_range(struct activity *activity, const struct event *event, st
 		activity->unmatched_ends++;
 		return false;
 	}
-	*span = span_of(range, event->time_ns);
-	span->end_tid = event->tid;
+	*slice = slice_of(range, event->time_ns);
+	slice->end_tid = event->tid;
 	stats = &activity->ranges[range->stats];
 	stats->unfinished--;
-	stats->count++;
-	stats->total_ns += span->end_ns - span->start_ns;
-	stats->max_ns = MAX(stats->max_ns, span->end_ns - span->start_ns);
+	slice->ordinal = ++stats->count;
+	stats->total_ns += slice->end_ns - slice->start_ns;
+	stats->max_ns = MAX(stats->max_ns, slice->end_ns - slice->start_ns);
 	free(range);
 	return true;
 }
 
-void activity_visit_open(const struct activity *activity, uint64_t time_ns, span_visit_fn *visit,
+void activity_visit_open(const struct activity *activity, uint64_t time_ns, slice_visit_fn *visit,
 			 void *context)
 {
 	map_for_each(entry, activity->threads) {
 		const struct open_range *range = TAILQ_FIRST(&entry->value->open_ranges);
 
 		for (; range; range = TAILQ_NEXT(range, link)) {
-			struct span span = span_of(range, time_ns);
+			struct slice slice = slice_of(range, time_ns);
 
-			span.unfinished = true;
-			visit(context, &span);
+			slice.unfinished = true;
+			visit(context, &slice);
 		}
 	}
 }
@@ -220,7 +230,8 @@ void activity_begin_operator(struct activity *activity, const struct event *even
 	};
 }
 
-bool activity_end_operator(struct activity *activity, const struct event *event, struct span *span)
+bool activity_end_operator(struct activity *activity, const struct event *event,
+			   struct slice *slice)
 {
 	struct thread *thread = thread_of(activity, event->tid);
 	const struct running_operator *ended;
@@ -228,11 +239,11 @@ bool activity_end_operator(struct activity *activity, const struct event *event,
 	if (!thread->operator_depth)
 		return false;
 	ended = &thread->operators[--thread->operator_depth];
-	*span = (struct span){
+	*slice = (struct slice){
+		.kind = SLICE_OPERATOR,
 		.label = { ended->name, event->mark.domain, event->mark.nvtx != 0 },
 		.tid = event->tid,
 		.end_tid = event->tid,
-		.is_operator = true,
 		.start_ns = ended->start_ns,
 		.end_ns = MAX(event->time_ns, ended->start_ns),
 	};

@@ -56,14 +56,21 @@ struct thread {
 	struct running_operator operators[ACTIVITY_MAX_OPERATOR_DEPTH];
 };
 
-/* Told of each range and operator when it ends. */
-struct span {
+enum slice_kind {
+	SLICE_RANGE,
+	SLICE_OPERATOR,
+	SLICE_MARK,
+};
+
+/* A range or an operator that has ended, or a mark. */
+struct slice {
+	enum slice_kind kind;
 	struct label label;
 	uint32_t tid;
 	uint32_t end_tid;
 	uint32_t step;
-	bool is_operator;
-	bool unfinished; /* the process or the capture ended first */
+	uint64_t ordinal; /* among those of its label; 0 if they are not counted */
+	bool unfinished;  /* the process or the capture ended first */
 	uint64_t stream;
 	uint64_t start_ns;
 	uint64_t end_ns;
@@ -82,22 +89,23 @@ struct activity {
 	struct owner_node *owners;
 };
 
-typedef void span_visit_fn(void *context, const struct span *span);
+typedef void slice_visit_fn(void *context, const struct slice *slice);
 
 void activity_clear(struct activity *activity);
 void activity_name_thread(struct activity *activity, uint32_t tid, const char *name);
 const char *activity_thread_name(const struct activity *activity, uint32_t tid); /* or NULL */
 
-void activity_mark(struct activity *activity, const struct event *event);
+struct slice activity_mark(struct activity *activity, const struct event *event);
 /* step is its number if the range is a step, else 0. */
 void activity_start_range(struct activity *activity, const struct event *event, uint32_t step);
 void activity_begin_operator(struct activity *activity, const struct event *event,
 			     const char *name);
 /* These two return false if nothing that matches was open. */
-bool activity_end_range(struct activity *activity, const struct event *event, struct span *span);
-bool activity_end_operator(struct activity *activity, const struct event *event, struct span *span);
+bool activity_end_range(struct activity *activity, const struct event *event, struct slice *slice);
+bool activity_end_operator(struct activity *activity, const struct event *event,
+			   struct slice *slice);
 /* Each range that is open, as if it ended at time_ns. */
-void activity_visit_open(const struct activity *activity, uint64_t time_ns, span_visit_fn *visit,
+void activity_visit_open(const struct activity *activity, uint64_t time_ns, slice_visit_fn *visit,
 			 void *context);
 /* After an exec, what was open never ends. */
 void activity_drop_open(struct activity *activity);

@@ -30,6 +30,7 @@ void process_free(struct process *process)
 	activity_clear(&process->activity);
 	free(process->name);
 	free(process->command_line);
+	free(process->addresses);
 	free(process);
 }
 
@@ -56,20 +57,20 @@ static void report_pool(const struct process *process, const struct pool *pool, 
 		process->observer->pool_changed(process->observer->context, pool, time_ns);
 }
 
-static void report_span(void *context, const struct span *span)
+static void report_slice(void *context, const struct slice *slice)
 {
 	const struct process *process = context;
 
-	if (process->observer->span_ended)
-		process->observer->span_ended(process->observer->context, process, span);
+	if (process->observer->slice_ended)
+		process->observer->slice_ended(process->observer->context, process, slice);
 }
 
-void process_report_open_spans(const struct process *process, uint64_t time_ns)
+void process_report_open_slices(const struct process *process, uint64_t time_ns)
 {
-	activity_visit_open(&process->activity, time_ns, report_span, (void *)process);
+	activity_visit_open(&process->activity, time_ns, report_slice, (void *)process);
 }
 
-static void end_step(struct process *process, uint64_t time_ns)
+static void end_step(struct process *process)
 {
 	if (process->steps_ended == process->steps_begun)
 		return;
@@ -78,7 +79,7 @@ static void end_step(struct process *process, uint64_t time_ns)
 		if (!(*pool)->family->closed)
 			pool_end_step(*pool);
 	if (process->observer->step_ended)
-		process->observer->step_ended(process->observer->context, process, time_ns);
+		process->observer->step_ended(process->observer->context, process);
 }
 
 static void start_range(struct process *process, const struct event *event)
@@ -88,26 +89,25 @@ static void start_range(struct process *process, const struct event *event)
 		       strcmp(mark->text, STEP_RANGE_NAME) == 0;
 
 	if (is_step) {
-		end_step(process, event->time_ns);
+		end_step(process);
 		process->steps_begun++;
 		array_for_each(pool, process->pools)
 			pool_begin_step(*pool, process->steps_begun);
 		if (process->observer->step_began)
-			process->observer->step_began(process->observer->context, process,
-						      event->time_ns);
+			process->observer->step_began(process->observer->context, process);
 	}
 	activity_start_range(&process->activity, event, is_step ? process->steps_begun : 0);
 }
 
 static void end_range(struct process *process, const struct event *event)
 {
-	struct span span;
+	struct slice slice;
 
-	if (!activity_end_range(&process->activity, event, &span))
+	if (!activity_end_range(&process->activity, event, &slice))
 		return;
-	report_span(process, &span);
-	if (span.step == process->steps_begun)
-		end_step(process, event->time_ns);
+	report_slice(process, &slice);
+	if (slice.step == process->steps_begun)
+		end_step(process);
 }
 
 static struct moment moment_of(struct process *process, const struct event *event, enum layer layer)
@@ -164,18 +164,19 @@ static void access_block(struct process *process, const struct event *event,
 static void apply_mark(struct process *process, const struct event *event)
 {
 	struct aten_mark aten;
-	struct span span;
+	struct slice slice;
 
 	switch (aten_mark_parse(event->mark.text, &aten)) {
 	case ATEN_NONE:
-		activity_mark(&process->activity, event);
+		slice = activity_mark(&process->activity, event);
+		report_slice(process, &slice);
 		break;
 	case ATEN_BEGIN:
 		activity_begin_operator(&process->activity, event, aten.name);
 		break;
 	case ATEN_END:
-		if (activity_end_operator(&process->activity, event, &span))
-			report_span(process, &span);
+		if (activity_end_operator(&process->activity, event, &slice))
+			report_slice(process, &slice);
 		break;
 	case ATEN_ACCESS:
 		if (aten.address)
@@ -221,7 +222,7 @@ static void apply_exec(struct process *process, const struct event *event)
 {
 	set_names(process, &event->process);
 	process->has_rss = false;
-	process_report_open_spans(process, event->time_ns);
+	process_report_open_slices(process, event->time_ns);
 	activity_drop_open(&process->activity);
 	array_for_each(family, process->families)
 		family_forget_blocks(*family);
@@ -237,6 +238,8 @@ void process_apply(struct process *process, const struct event *event)
 		process->announced = true;
 		process->birth_ns = event->process.start_ns;
 		process->parent_pid = event->process.parent_pid;
+		process->inner_pid = event->process.inner_pid;
+		process->addresses = xstrdup(event->process.addresses ?: "");
 		process->from_birth = event->process.from_birth;
 		break;
 	case EVENT_EXEC:

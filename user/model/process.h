@@ -17,9 +17,10 @@ struct rss_sample {
 /* Told of changes as they happen. Each function may be NULL. */
 struct model_observer {
 	void (*pool_changed)(void *context, const struct pool *pool, uint64_t time_ns);
-	void (*span_ended)(void *context, const struct process *process, const struct span *span);
-	void (*step_began)(void *context, const struct process *process, uint64_t time_ns);
-	void (*step_ended)(void *context, const struct process *process, uint64_t time_ns);
+	void (*slice_ended)(void *context, const struct process *process,
+			    const struct slice *slice);
+	void (*step_began)(void *context, const struct process *process);
+	void (*step_ended)(void *context, const struct process *process);
 	void *context;
 };
 
@@ -29,10 +30,12 @@ struct process {
 	uint32_t index; /* among the model's processes */
 	uint32_t pid;
 	uint32_t parent_pid;
-	bool announced; /* else only its events are known: no name, command line or birth */
+	uint32_t inner_pid; /* in its own PID namespace; 0 if unknown */
+	bool announced;	    /* else only its events are known: no name, command line or birth */
 	bool from_birth;
 	char *name;
 	char *command_line;
+	char *addresses;   /* IPv4, parted by blanks */
 	uint64_t birth_ns; /* since the host booted */
 	uint64_t traced_from_ns;
 
@@ -68,4 +71,4 @@ void process_apply(struct process *process, const struct event *event);
 /* Takes the events of an allocator or a domain. */
 void process_apply_to_family(struct family *family, const struct event *event);
 /* Tells the observer of the ranges that are open, as unfinished. */
-void process_report_open_spans(const struct process *process, uint64_t time_ns);
+void process_report_open_slices(const struct process *process, uint64_t time_ns);

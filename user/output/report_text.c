@@ -8,9 +8,8 @@
 #include "output/report_sections.h"
 #include "output/wording.h"
 
-#define DEFAULT_TOP 10
-#define LEAD	    "  "
-#define WARNING	    "  ! "
+#define LEAD	"  "
+#define WARNING "  ! "
 
 static void print_title(const struct text_report *report)
 {
@@ -187,7 +186,7 @@ static int compare_processes(const void *left, const void *right)
 
 static void print_processes(const struct text_report *report, struct process_summary *processes)
 {
-	size_t count = arrlenu(processes), most = MAX(report->top, DEFAULT_TOP);
+	size_t count = arrlenu(processes), most = MAX(report->top, REPORT_DEFAULT_TOP);
 
 	array_sort(processes, compare_processes);
 	for (size_t i = 0; i < MIN(count, most); i++)
@@ -293,7 +292,7 @@ void report_text_print(const struct model *model, const struct report_options *o
 	const struct text_report report = {
 		.model = model,
 		.summary = summary,
-		.top = options->top ?: DEFAULT_TOP,
+		.top = options->top ?: REPORT_DEFAULT_TOP,
 		.brief = !options->top,
 		.full_stacks = options->full_stacks,
 		.out = out,

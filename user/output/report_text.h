@@ -7,6 +7,8 @@
 
 #include "model/model.h"
 
+#define REPORT_DEFAULT_TOP 10
+
 /* All zero gives the default summary. */
 struct report_options {
 	uint64_t top;	  /* rows of each list; 0 is 10 in text, and all in JSON */

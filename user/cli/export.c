@@ -1,0 +1,190 @@
+#include <errno.h>
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/out_file.h"
+#include "cli/command.h"
+#include "cli/request_options.h"
+#include "output/chronicle_chrome.h"
+#include "requests/load.h"
+#include "requests/timeline.h"
+
+enum {
+	OPTION_REQUESTS = 256,
+};
+
+struct options {
+	const char **captures;
+	const char *output;
+	const struct format *format;
+	struct request_options requests;
+};
+
+struct format {
+	const char *name;
+	int (*export)(const struct options *options);
+};
+
+static void write_capture(const struct chronicle *chronicle, bool with_host,
+			  struct chrome_writer *writer, struct traced_process **traced)
+{
+	const struct model *model = chronicle->model;
+	int *trace_pids = chronicle_chrome_write(chronicle, with_host, writer);
+
+	array_for_each(each, model->processes) {
+		const struct process *process = *each;
+		struct traced_process added = {
+			.trace_pid = trace_pids[process->index],
+			.pid = process->pid,
+			.inner_pid = process->inner_pid,
+			.host = model->host,
+			.addresses = process->addresses,
+			.start_ns = model->start_unix_ns + process->traced_from_ns,
+			.end_ns = model->start_unix_ns + model_process_end_ns(model, process),
+		};
+
+		arrput(*traced, added);
+	}
+	arrfree(trace_pids);
+}
+
+static int write_chrome(const char *path, struct chronicle **chronicles,
+			const struct request_set *requests)
+{
+	int64_t start_ns = requests ? request_set_start_ns(requests) : INT64_MAX;
+	struct traced_process *traced = NULL;
+	struct chrome_writer *writer;
+	bool several_hosts = false;
+	int err;
+
+	array_for_each(chronicle, chronicles) {
+		start_ns = MIN(start_ns, (int64_t)(*chronicle)->model->start_unix_ns);
+		several_hosts |= strcmp((*chronicle)->model->host, chronicles[0]->model->host) != 0;
+	}
+	err = chrome_writer_open(path, start_ns, &writer);
+	if (err)
+		return err;
+	array_for_each(chronicle, chronicles)
+		write_capture(*chronicle, several_hosts, writer, &traced);
+	if (requests)
+		err = timeline_write_beside(requests, writer, traced, arrlenu(traced));
+	arrfree(traced);
+	if (!err)
+		return chrome_writer_close(writer);
+	chrome_writer_discard(writer);
+	return err;
+}
+
+static int export_chrome(const struct options *options)
+{
+	struct chronicle **chronicles = NULL;
+	struct request_set *requests = NULL;
+	int err = 0;
+
+	if (options->requests.paths)
+		err = requests_load(&options->requests, &requests)
+			      ?: request_set_check_output(requests, options->output);
+	for (ptrdiff_t i = 0; !err && i < arrlen(options->captures); i++) {
+		arrput(chronicles, NULL);
+		err = chronicle_load(options->captures[i], &chronicles[i]);
+	}
+	if (!err)
+		err = write_chrome(options->output, chronicles, requests);
+	array_for_each(chronicle, chronicles)
+		chronicle_free(*chronicle);
+	arrfree(chronicles);
+	request_set_free(requests);
+	return err;
+}
+
+/* The first is the default. */
+static const struct format formats[] = {
+	{ "chrome", export_chrome },
+};
+
+static const struct argp_option option_table[] = {
+	{ .doc = "Output:" },
+	{ "output", 'o', "OUT", 0, "The file to write; - is standard output, and .gz compresses",
+	  0 },
+	{ "format", 'f', "FORMAT", 0, "chrome (the default): a timeline for ui.perfetto.dev", 0 },
+	{ .doc = "More on the same timeline:" },
+	{ "requests", OPTION_REQUESTS, "DIR", 0,
+	  "vLLM request statistics, as for `tideline requests`; may be repeated", 0 },
+	{ 0 },
+};
+
+static const struct format *find_format(const struct argp_state *state, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (strcmp(formats[i].name, name) == 0)
+			return &formats[i];
+	argp_error(state, "there is no format '%s'; --format takes chrome", name);
+	return NULL;
+}
+
+static error_t parse_option(int key, char *arg, struct argp_state *state)
+{
+	struct options *options = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->requests;
+		break;
+	case 'o':
+		options->output = arg;
+		break;
+	case 'f':
+		options->format = find_format(state, arg);
+		break;
+	case OPTION_REQUESTS:
+		arrput(options->requests.paths, arg);
+		break;
+	case ARGP_KEY_ARG:
+		arrput(options->captures, arg);
+		break;
+	case ARGP_KEY_END:
+		if (!options->captures)
+			argp_error(state, "name a capture, as written by `tideline record`");
+		else if (!options->output)
+			argp_error(state, "name the file to write, with -o");
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp argp = {
+	.options = option_table,
+	.parser = parse_option,
+	.args_doc = "FILE... -o OUT",
+	.doc = "Turn captures into a file for another tool. Several captures, also from different hosts, share one timeline on the wall clock. Needs no privileges.\v"
+	       "Examples:\n"
+	       "  tideline export service.tl --format chrome -o service.json\n"
+	       "  tideline export node1.tl node2.tl -o job.json.gz\n"
+	       "  tideline export worker.tl --requests stats/ -o serving.json",
+	.children = (const struct argp_child[]){ { .argp = &request_options_argp }, { 0 } },
+};
+
+static int check_output(const struct options *options)
+{
+	array_for_each(capture, options->captures)
+		if (out_file_is_same(options->output, *capture))
+			return log_error(-EINVAL, "'%s' is an input; choose another name for -o",
+					 options->output);
+	return 0;
+}
+
+static int run_export(int argc, char **argv)
+{
+	struct options options = { .format = formats };
+	int err;
+
+	command_parse(&argp, argc, argv, &options);
+	err = check_output(&options) ?: options.format->export(&options);
+	request_options_release(&options.requests);
+	arrfree(options.captures);
+	return err ? EXIT_FAILED : 0;
+}
+
+COMMAND("export", "Turn captures into a timeline", run_export);
