@@ -27,7 +27,7 @@ static void unmap(char *start, size_t pages)
 SITE static void kept_whole(void)
 {
 	map(NULL, 10, ANONYMOUS);
-	map(NULL, 3, MAP_SHARED | MAP_ANONYMOUS);
+	keep(map(NULL, 3, MAP_SHARED | MAP_ANONYMOUS));
 }
 
 SITE static void by_raw_syscall(void)
@@ -46,7 +46,7 @@ SITE static void fixed_inside_then_unmapped(void)
 {
 	char *start = map(NULL, 200, ANONYMOUS);
 
-	map(start + 50 * PAGE, 100, ANONYMOUS | MAP_FIXED);
+	keep(map(start + 50 * PAGE, 100, ANONYMOUS | MAP_FIXED));
 	unmap(start, 200);
 }
 
@@ -57,7 +57,7 @@ SITE static char *reservation(void)
 
 SITE static void fixed_inside(char *start)
 {
-	map(start + 50 * PAGE, 100, ANONYMOUS | MAP_FIXED);
+	keep(map(start + 50 * PAGE, 100, ANONYMOUS | MAP_FIXED));
 }
 
 SITE static void trimmed_and_holed(void)

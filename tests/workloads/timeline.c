@@ -26,7 +26,7 @@ int main(int argc, char **argv)
 	block = hold();
 	for (off_t i = 0; i < 20; i++)
 		REQUIRE(pread(device, buffer, REQUEST, i * REQUEST) == REQUEST);
-	mstxMarkA("read", NULL);
+	mstxMarkA("all read", NULL);
 	for (off_t i = 0; i < 5; i++)
 		REQUIRE(pwrite(device, buffer, REQUEST, i * REQUEST) == REQUEST);
 	free(block);
