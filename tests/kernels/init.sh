@@ -36,7 +36,7 @@ exec >/dev/ttyS1 2>&1
 stty -F /dev/ttyS1 -opost
 set_up
 echo "guest: Linux $(uname -r)"
-cd /tideline && check_preemption && tests/run.sh build/tests/live/* && echo "guest: passed"
+cd /tideline && check_preemption && sh /command && echo "guest: passed"
 # Setting the port waits until its output has drained.
 stty -F /dev/ttyS1 opost
 poweroff -f

@@ -3,6 +3,7 @@
 #
 # usage: run.sh BUILD [5.10|6.1|6.12]...      (default: 5.10 6.12)
 #   TESTS="heap stacks"   only these programs of tests/live
+#   RUN="COMMAND"         a shell command to run in the guest instead
 #   TIME_LIMIT=600        seconds for each kernel
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -82,7 +83,9 @@ build_root() {
 	cp "$(command -v busybox)" "$root/bin"
 	cp "$repository/tests/kernels/init.sh" "$root/init"
 	cp -r "$repository"/{examples,tests} "$root/tideline"
+	echo "${RUN:-tests/run.sh build/tests/live/*}" >"$root/command"
 	strip -o "$root/tideline/build/tideline" "$build/tideline"
+	cp "$build"/*.so "$root/tideline/build"
 	for name in ${TESTS:-$(basename -s .c "$repository"/tests/live/*.c)}; do
 		strip -o "$root/tideline/build/tests/live/$name" "$build/tests/live/$name"
 	done

@@ -180,19 +180,35 @@ TEST(what_overflows_the_ring_is_counted)
 	assert_contains(child_err(traced.tracer), "--ring-size");
 }
 
+static bool leak_is_seen(const char *capture)
+{
+	const cJSON *heap = find_with(json_at(report_of(capture), "pools"), "name", "heap");
+
+	return heap && sum_sites(heap, "leak").live_blocks > 0;
+}
+
 static void assert_never_blind_after_main_exits(const char *const *options)
 {
 	struct traced traced = traced_attach(WORKLOAD("leaker", "10", "orphan"), options);
 	const cJSON *report, *heap;
+	int steps = 0;
 
 	workload_step(traced.target);
-	workload_step(traced.target);
+	do {
+		assert_true(++steps < 200);
+		workload_step(traced.target);
+		usleep(200000);
+	} while (!leak_is_seen(traced.capture));
 	report = traced_finish(traced);
 	heap = pool_named(report, "heap");
+
+	/* Perf events end with the main thread. The gap until they are set again must show. */
+	if (cJSON_IsArray(json_at(heap, "windows"))) {
+		assert_int_equal(cJSON_GetArraySize(json_at(heap, "windows")), 2);
+		return;
+	}
 	assert_live(heap, "leak_before_change", 1, 12345);
-	/* Perf events end with the main thread. Then the report must say that it stopped seeing. */
-	if (cJSON_IsNull(json_at(heap, "windows")))
-		assert_leaked(report, 10);
+	assert_leaked(report, 10L * steps);
 }
 
 TEST(other_threads_are_followed_when_the_main_one_exits)
