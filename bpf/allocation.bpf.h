@@ -38,8 +38,8 @@ static __always_inline void allocation_begin(const struct call *call)
 		send_free(RECORD_FREE_TENTATIVE, site_origin(&call->site), released);
 }
 
-static __always_inline void send_allocation(const struct call *call, __u64 address, __u64 size,
-					    __u64 stack)
+static __noinline void send_allocation(const struct call *call, __u64 address, __u64 size,
+				       __u64 stack)
 {
 	const struct call_shape *shape = &call->site.shape;
 	__u32 origin = site_origin(&call->site);

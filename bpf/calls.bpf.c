@@ -101,6 +101,21 @@ static __always_inline void enter_call(struct thread *thread, __u32 level, const
 	allocation_begin(call);
 }
 
+/* A chain of calls shares 512 bytes of stack, so what does not lead to the unwinder stands apart.
+ */
+static __noinline void enter(const struct site *site, const struct pt_regs *regs)
+{
+	struct thread *thread = get_thread(site_origin(site));
+	__u64 level = site->level;
+
+	if (!thread || level >= CALL_LEVELS || is_nested(thread, level, regs))
+		return;
+	if (site->shape.action == ACTION_FREE)
+		enter_free(thread, site, regs);
+	else
+		enter_call(thread, level, site, regs);
+}
+
 /* Ends the calls that were entered with entry_sp: more than one after a tail call. */
 __noinline int finish_calls(__u64 entry_sp, __u64 result, __u64 pc, __u64 fp)
 {
@@ -116,10 +131,13 @@ __noinline int finish_calls(__u64 entry_sp, __u64 result, __u64 pc, __u64 fp)
 		thread->pending &= ~(1U << level);
 		if (!is_open(site_origin(&call->site)))
 			continue;
-		if (level == LEVEL_MSTX)
-			mstx_finish(result, pc, fp);
-		else
+		if (level != LEVEL_MSTX)
 			allocation_finish(call, result, pc, fp);
+		else if (call->site.shape.mstx_call != MSTX_REGIONS_REGISTER)
+			mstx_finish(result, 0);
+		else
+			mstx_finish(result,
+				    caller_stack(site_origin(&call->site), pc, entry_sp, fp));
 	}
 	return 0;
 }
@@ -139,8 +157,6 @@ int function_entry(struct pt_regs *regs)
 	struct site_key key = { .address = PT_REGS_IP(regs), .pid = current_pid() };
 	const struct site *site = bpf_map_lookup_elem(&sites, &key);
 	__u64 sp = PT_REGS_SP(regs);
-	struct thread *thread;
-	__u32 level;
 
 	if (!site) {
 		count_unknown_site(key.pid);
@@ -165,14 +181,7 @@ int function_entry(struct pt_regs *regs)
 		usage_reported(site, regs);
 		return 0;
 	}
-	thread = get_thread(site_origin(site));
-	level = site->level;
-	if (!thread || level >= CALL_LEVELS || is_nested(thread, level, regs))
-		return 0;
-	if (site->shape.action == ACTION_FREE)
-		enter_free(thread, site, regs);
-	else
-		enter_call(thread, level, site, regs);
+	enter(site, regs);
 	return 0;
 }
 

@@ -11,8 +11,7 @@ static __always_inline __u64 domain_handle(const struct hook_call *call)
 	return call->domain_number ? HOOK_DOMAIN_HANDLE | call->domain_number : 0;
 }
 
-static __always_inline bool send_text(const struct hook_call *call, __u32 origin, __u8 kind,
-				      __u64 text)
+static __noinline bool send_text(const struct hook_call *call, __u32 origin, __u8 kind, __u64 text)
 {
 	struct scratch *scratch = scratch_at(scratch_lock());
 	struct mstx_record *record;

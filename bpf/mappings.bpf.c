@@ -10,6 +10,8 @@
 /* Returning 0 would hide the event from everyone else's perf sessions. */
 #define KEEP_EVENT 1
 
+#define READ_REGISTER(to, from) bpf_probe_read_kernel(to, sizeof(__u64), &(from))
+
 static __always_inline struct pt_regs *user_registers(void *context)
 {
 	struct pt_regs *regs = NULL;
@@ -46,56 +48,54 @@ static __always_inline bool is_in_heap_call(const struct thread *thread, __u64 s
 	return thread && thread->pending & 1 << LEVEL_HEAP && sp <= thread->calls[LEVEL_HEAP].sp;
 }
 
-static __always_inline int mapping_exit(struct syscall_exit *context, enum mapping_call call)
+static __always_inline __u64 syscall_stack(__u32 origin, const struct pt_regs *regs)
 {
-	struct mapping_record *record;
-	__u64 result = context->result, stack = 0;
+	__u64 pc = 0, sp = 0, fp = 0, lr = 0;
+
+	READ_REGISTER(&pc, PT_REGS_IP(regs));
+	READ_REGISTER(&sp, PT_REGS_SP(regs));
+	READ_REGISTER(&fp, PT_REGS_FP(regs));
+	if (!RETURN_SLOT_SIZE)
+		READ_REGISTER(&lr, PT_REGS_RET(regs));
+	return stack_capture(origin, pc, sp, fp, lr);
+}
+
+SEC("tracepoint")
+int mapping_exit(struct syscall_exit *context)
+{
+	__u64 result = context->result, stack = 0, sp = 0, flags = 0;
+	__u32 number = context->number;
 	int origin = mapping_origin();
+	struct mapping_record *record;
+	const struct pt_regs *regs;
 	struct thread *thread;
-	struct pt_regs regs;
 	bool in_allocator;
 
 	if (origin < 0 || result >= -(__u64)MAX_ERRNO)
 		return KEEP_EVENT;
-	if (bpf_probe_read_kernel(&regs, sizeof(regs), user_registers(context))) {
+	regs = user_registers(context);
+	if (READ_REGISTER(&sp, PT_REGS_SP(regs)) || READ_REGISTER(&flags, SYSCALL_FOURTH(regs))) {
 		count_loss(origin, LOSS_UNREADABLE);
 		return KEEP_EVENT;
 	}
 	thread = find_thread();
-	in_allocator = is_in_heap_call(thread, PT_REGS_SP(&regs));
-	if (!in_allocator && (call != MAPPING_MMAP || SYSCALL_FOURTH(&regs) & MAP_ANONYMOUS))
-		stack = stack_capture(origin, PT_REGS_IP(&regs), PT_REGS_SP(&regs),
-				      PT_REGS_FP(&regs), RETURN_SLOT_SIZE ? 0 : PT_REGS_RET(&regs));
+	in_allocator = is_in_heap_call(thread, sp);
+	if (!in_allocator && (number != SYSCALL_MMAP || flags & MAP_ANONYMOUS))
+		stack = syscall_stack(origin, regs);
 	record = reserve(RECORD_MAPPING, origin, sizeof(*record));
 	if (!record)
 		return KEEP_EVENT;
-	record->call = call;
+	record->call = number == SYSCALL_MMAP	  ? MAPPING_MMAP
+		       : number == SYSCALL_MUNMAP ? MAPPING_MUNMAP
+						  : MAPPING_MREMAP;
 	record->in_allocator = in_allocator;
-	record->arguments[0] = SYSCALL_FIRST(&regs);
-	record->arguments[1] = PT_REGS_PARM2(&regs);
-	record->arguments[2] = PT_REGS_PARM3(&regs);
-	record->arguments[3] = SYSCALL_FOURTH(&regs);
+	READ_REGISTER(&record->arguments[0], SYSCALL_FIRST(regs));
+	READ_REGISTER(&record->arguments[1], PT_REGS_PARM2(regs));
+	READ_REGISTER(&record->arguments[2], PT_REGS_PARM3(regs));
+	record->arguments[3] = flags;
 	record->result = result;
 	record->called_ns = thread ? thread->mapping_called_ns : 0;
 	record->stack = stack;
 	submit(record);
 	return KEEP_EVENT;
-}
-
-SEC("tracepoint")
-int mmap_exit(struct syscall_exit *context)
-{
-	return mapping_exit(context, MAPPING_MMAP);
-}
-
-SEC("tracepoint")
-int munmap_exit(struct syscall_exit *context)
-{
-	return mapping_exit(context, MAPPING_MUNMAP);
-}
-
-SEC("tracepoint")
-int mremap_exit(struct syscall_exit *context)
-{
-	return mapping_exit(context, MAPPING_MREMAP);
 }

@@ -98,7 +98,7 @@ static __always_inline void send_batch(__u32 origin, const struct mstx_register_
 				  batch->heap, stack);
 }
 
-static __always_inline void send_mark(const struct call *call, __u64 result)
+static __noinline void send_mark(const struct call *call, __u64 result)
 {
 	const struct call_shape *shape = &call->site.shape;
 	bool names_domain = shape->flags & CALL_NAMES_DOMAIN;
@@ -123,14 +123,13 @@ static __always_inline void send_mark(const struct call *call, __u64 result)
 	scratch_unlock(scratch);
 }
 
-__noinline int mstx_finish(__u64 result, __u64 pc, __u64 fp)
+__noinline int mstx_finish(__u64 result, __u64 stack)
 {
 	const struct call *call = mstx_call();
 	struct mstx_register_batch batch = {};
 	struct mstx_unregister_batch releases;
 	struct mstx_heap_description heap;
 	struct process_slot *process;
-	__u64 stack = 0;
 	__u32 origin;
 
 	if (!call)
@@ -153,7 +152,6 @@ __noinline int mstx_finish(__u64 result, __u64 pc, __u64 fp)
 		/* Without a tool there are no domain handles, and nobody fills in the regions'. */
 		if (!call->arguments[0] && !batch.heap)
 			batch.handles_out = 0;
-		stack = caller_stack(origin, pc, call->sp, fp);
 		break;
 	case MSTX_REGIONS_UNREGISTER:
 		if (!read_user(origin, &releases, sizeof(releases), call->arguments[1]))

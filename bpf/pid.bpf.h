@@ -13,11 +13,12 @@
 extern const volatile __u32 pid_namespace;
 
 /* 0 if it is outside that namespace. bpf_get_ns_current_pid_tgid() refuses nested ones. */
-static __always_inline __u32 pid_number(struct pid *pid)
+static __noinline __attribute__((unused)) __u32 pid_number(struct pid *pid)
 {
 	__u32 deepest = BPF_CORE_READ(pid, level);
 	void *numbers = __builtin_preserve_access_index(&pid->numbers);
 
+#pragma nounroll
 	for (__u32 level = 0; level < MAX_PID_LEVELS && level <= deepest; level++) {
 		struct upid *upid = numbers + level * bpf_core_type_size(struct upid);
 

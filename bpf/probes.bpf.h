@@ -71,7 +71,7 @@ struct {
 
 /* The key of the stack above this frame, or 0. */
 __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64 lr);
-int mstx_finish(__u64 result, __u64 pc, __u64 fp);
+int mstx_finish(__u64 result, __u64 stack);
 int hook_called(__u32 slot, __u64 address);
 int loader_called(__u32 slot);
 

@@ -55,12 +55,14 @@ static __always_inline bool send_with_text(struct mstx_record *record, __u32 ori
 	long size = text ? bpf_probe_read_user_str(record->text, room, (void *)text) : 0;
 
 	record->unread_text = size < 0 ? text : 0;
-	barrier_var(size);
-	if (size < 1 || size > MAX_TEXT) {
+	if (size < 1) {
 		record->text[0] = '\0';
 		size = 1;
 	}
 	fill_head(&record->head, RECORD_MSTX, origin);
+	/* No change, but bounds that the 5.10 verifier keeps. */
+	barrier_var(size);
+	size = ((size - 1) & (MAX_TEXT - 1)) + 1;
 	if (bpf_ringbuf_output(&event_ring, record, offsetof(struct mstx_record, text) + size,
 			       BPF_RB_NO_WAKEUP) == 0)
 		return true;

@@ -20,6 +20,8 @@ struct pt_regs {
 /* The arguments of a system call that are not where a function's are, as seen at its exit. */
 #define SYSCALL_FIRST(regs)  ((regs)->di)
 #define SYSCALL_FOURTH(regs) ((regs)->r10)
+#define SYSCALL_MMAP	     9
+#define SYSCALL_MUNMAP	     11
 #elif defined(__TARGET_ARCH_arm64)
 struct user_pt_regs {
 	__u64 regs[31], sp, pc, pstate;
@@ -32,12 +34,14 @@ struct pt_regs {
 
 #define SYSCALL_FIRST(registers)  ((registers)->orig_x0)
 #define SYSCALL_FOURTH(registers) ((registers)->user_regs.regs[3])
+#define SYSCALL_MMAP		  222
+#define SYSCALL_MUNMAP		  215
 #endif
 
 /* The record of a sys_exit_* tracepoint. */
 struct syscall_exit {
 	__u64 common;
-	__s64 number;
+	__s32 number;
 	__s64 result;
 };
 

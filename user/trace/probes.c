@@ -118,9 +118,9 @@ int probes_attach_mappings(struct probes *probes)
 	} rows[] = {
 		{ "sys_enter_munmap", probes->bpf->progs.unmapping_entry },
 		{ "sys_enter_mremap", probes->bpf->progs.unmapping_entry },
-		{ "sys_exit_munmap", probes->bpf->progs.munmap_exit },
-		{ "sys_exit_mremap", probes->bpf->progs.mremap_exit },
-		{ "sys_exit_mmap", probes->bpf->progs.mmap_exit },
+		{ "sys_exit_munmap", probes->bpf->progs.mapping_exit },
+		{ "sys_exit_mremap", probes->bpf->progs.mapping_exit },
+		{ "sys_exit_mmap", probes->bpf->progs.mapping_exit },
 	};
 	int tracefs, err = 0;
 
