@@ -102,8 +102,9 @@ static void note_file(struct bench_sweep *sweep)
 		note(sweep, "This file system refuses direct I/O, so reads were buffered, each "
 			    "after evicting its range.");
 	if (file->storage == STORAGE_OPAQUE)
-		note(sweep, "No local block device holds this file, so device bytes are unknown, "
-			    "and a server's own cache may have answered.");
+		note(sweep,
+		     "This file system does not read straight from a block device, so device "
+		     "bytes are unknown, and its own or a server's cache may have answered.");
 	if (file->compressed)
 		note(sweep, "The file is stored compressed: device bytes differ from bytes read, "
 			    "and cannot prove that no cache answered.");
