@@ -187,11 +187,10 @@ static bool leak_is_seen(const char *capture)
 	return heap && sum_sites(heap, "leak").live_blocks > 0;
 }
 
-static void assert_never_blind_after_main_exits(const char *const *options)
+/* For a workload whose first step disturbs the probes. Returns how many blocks it then leaked. */
+static int64_t leak_until_seen(struct traced traced)
 {
-	struct traced traced = traced_attach(WORKLOAD("leaker", "10", "orphan"), options);
-	const cJSON *report, *heap;
-	int steps = 0;
+	int64_t steps = 0;
 
 	workload_step(traced.target);
 	do {
@@ -199,16 +198,26 @@ static void assert_never_blind_after_main_exits(const char *const *options)
 		workload_step(traced.target);
 		usleep(200000);
 	} while (!leak_is_seen(traced.capture));
-	report = traced_finish(traced);
-	heap = pool_named(report, "heap");
+	return 10 * steps;
+}
 
-	/* Perf events end with the main thread. The gap until they are set again must show. */
-	if (cJSON_IsArray(json_at(heap, "windows"))) {
-		assert_int_equal(cJSON_GetArraySize(json_at(heap, "windows")), 2);
+/* A process that was attached to is never held, so it may outrun the setting of new probes. */
+static bool has_gap(const cJSON *pool)
+{
+	return cJSON_GetArraySize(json_at(pool, "windows")) > 1;
+}
+
+static void assert_never_blind_after_main_exits(const char *const *options)
+{
+	struct traced traced = traced_attach(WORKLOAD("leaker", "10", "orphan"), options);
+	int64_t blocks = leak_until_seen(traced);
+	const cJSON *report = traced_finish(traced), *heap = pool_named(report, "heap");
+
+	assert_in_range(sum_sites(heap, "leak").live_blocks, 1, blocks);
+	if (has_gap(heap))
 		return;
-	}
 	assert_live(heap, "leak_before_change", 1, 12345);
-	assert_leaked(report, 10L * steps);
+	assert_leaked(report, blocks);
 }
 
 TEST(other_threads_are_followed_when_the_main_one_exits)
@@ -221,13 +230,22 @@ TEST(perf_events_do_not_go_silently_blind_when_the_main_thread_exits)
 	assert_never_blind_after_main_exits(ARGS("--attach", "perf"));
 }
 
-TEST(exec_forgets_the_old_blocks_and_tracing_goes_on)
+TEST(tracing_goes_on_after_exec_and_any_gap_shows)
 {
 	struct traced traced = traced_attach(WORKLOAD("leaker", "10", "exec"), NULL);
+	int64_t blocks = leak_until_seen(traced);
+	const cJSON *heap = pool_named(traced_finish(traced), "heap");
+
+	assert_live(heap, "leak_before_change", 0, 0);
+	assert_in_range(sum_sites(heap, "leak").live_blocks, has_gap(heap) ? 1 : blocks, blocks);
+}
+
+TEST(exec_by_a_launched_command_forgets_the_old_blocks_and_misses_no_new_one)
+{
+	struct traced traced = traced_launch(WORKLOAD("leaker", "10", "exec"), NULL);
 	const cJSON *report;
 
-	workload_step(traced.target);
-	workload_step(traced.target);
+	child_send(traced.target, "\n\n");
 	report = traced_finish(traced);
 	assert_leaked(report, 10);
 	assert_int_equal(int_at(pool_named(report, "heap"), "live_bytes"), 1000);
@@ -246,7 +264,8 @@ int main(void)
 		SCOPED_TEST(what_overflows_the_ring_is_counted),
 		SCOPED_TEST(other_threads_are_followed_when_the_main_one_exits),
 		SCOPED_TEST(perf_events_do_not_go_silently_blind_when_the_main_thread_exits),
-		SCOPED_TEST(exec_forgets_the_old_blocks_and_tracing_goes_on),
+		SCOPED_TEST(tracing_goes_on_after_exec_and_any_gap_shows),
+		SCOPED_TEST(exec_by_a_launched_command_forgets_the_old_blocks_and_misses_no_new_one),
 	};
 
 	return run_group(tests, NULL);

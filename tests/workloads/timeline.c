@@ -21,6 +21,8 @@ int main(int argc, char **argv)
 	int device;
 
 	REQUIRE(argc == 2 && (device = open(argv[1], O_RDWR | O_DIRECT)) >= 0);
+	/* The first call allocates. */
+	mstxGetToolId(&range);
 	checkpoint();
 	range = mstxRangeStartA("load", NULL);
 	block = hold();
