@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <zstd.h>
 
-#include "base/alloc.h"
+#include "base/containers.h"
 #include "events/capture_decoder.h"
 
 #define CUT_SHORT "the file is cut short"
@@ -63,6 +62,9 @@ static const char *read_chunk(struct reader *reader)
 	unpacked = chunk_unpacked_bytes(&chunk);
 	if (chunk.packed_bytes > CAPTURE_MAX_CHUNK || unpacked > CAPTURE_MAX_CHUNK)
 		return "a chunk has an impossible size";
+	arrsetcap(reader->packed, chunk.packed_bytes + 1UL);
+	arrsetcap(reader->streams, unpacked + CAPTURE_DECODER_SLACK);
+	memset(reader->streams + unpacked, 0, CAPTURE_DECODER_SLACK);
 	if (fread(reader->packed, 1, chunk.packed_bytes, reader->file) != chunk.packed_bytes)
 		return CUT_SHORT;
 	if (chunk.checksum != chunk_checksum(&reader->header, &chunk, reader->packed))
@@ -108,8 +110,6 @@ int capture_read(const char *path, const struct event_sink *sink, struct capture
 
 	reader.decoder = capture_decoder_new(&reader.header, sink);
 	reader.zstd = xchecked(ZSTD_createDCtx());
-	reader.packed = xrealloc(NULL, CAPTURE_MAX_CHUNK);
-	reader.streams = xcalloc(1, CAPTURE_MAX_CHUNK + CAPTURE_DECODER_SLACK);
 	fault = read_chunks(&reader);
 	if (ferror(reader.file))
 		fault = "the disk fails to read it";
@@ -119,8 +119,8 @@ int capture_read(const char *path, const struct event_sink *sink, struct capture
 	status->complete = !fault;
 	status->events = capture_decoder_events(reader.decoder);
 out:
-	free(reader.streams);
-	free(reader.packed);
+	arrfree(reader.streams);
+	arrfree(reader.packed);
 	ZSTD_freeDCtx(reader.zstd);
 	capture_decoder_free(reader.decoder);
 	fclose(reader.file);
