@@ -247,6 +247,8 @@ TEST(files_are_recognised_by_content_whatever_their_names)
 	assert_int_equal(mkdir(input_path("run [1]"), 0777), 0);
 	add_input("run [1]/requests.txt", TABLE);
 	add_input("run [1]/rank0", STEPS_HEADER STEPS_OF("192.0.2.1 VLLM::Worker_TP0 pid=70", A));
+	add_input("bare.csv", "title,step_start_time,step_finished_time\n" WORKER "/npu:0/" A
+			      "/4," T "1.2," T "1.3\n");
 	add_input("notes.csv", "app_id,address,reward\na," ADDRESS ",1\n");
 	add_input("~$" WORKBOOK, "a lock file");
 	assert_int_equal(symlink("gone", input_path("latest")), 0);
@@ -256,7 +258,7 @@ TEST(files_are_recognised_by_content_whatever_their_names)
 		       SHARED_STRINGS);
 	output_of(TIDELINE("requests", inputs(), "-o", input_path("earlier.json")));
 	made = convert();
-	assert_int_equal(arrlen(slices_of(&made.timeline, A, "step")), 3);
+	assert_int_equal(arrlen(slices_of(&made.timeline, A, "step")), 4);
 	assert_int_equal(int_at(made.summary, "overall.requests"), 2);
 	assert_int_equal(int_at(made.summary, "left_out.unrecognised_files"), 3);
 }

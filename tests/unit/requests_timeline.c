@@ -481,12 +481,9 @@ TEST(the_text_summary_names_the_slowest_and_is_safe_for_a_terminal)
 	add_input(TABLE_CSV,
 		  TABLE_HEADER TABLE_ROW("a", 0) LATER_ROW("\033[2J", 0, ADDRESS, 3, 3.9));
 	text = output_of(TIDELINE("requests", inputs(), "--top", "1"));
+	assert_contains(text, "  end to end           2   210 ms   900 ms   900 ms   900 ms\n");
 	assert_contains(text,
-			"  TTFT                     2   90.0 ms   90.0 ms   90.0 ms   90.0 ms\n");
-	assert_contains(
-		text,
-		"900 ms   10.0 ms   90.0 ms   50.0 ms         -  chatcmpl-\\x1b[2J--0 on " ADDRESS
-		"\n");
+			"900 ms  10.0 ms  90.0 ms  50.0 ms  " ADDRESS "  chatcmpl-\\x1b[2J--0\n");
 	assert_null(strstr(text, A));
 }
 

@@ -14,9 +14,10 @@
 #include "requests/readers.h"
 #include "requests/xlsx.h"
 
-/* How many known columns make a header: where a table is expected, and in any other file. */
-#define NAMES_OF_EXPECTED_HEADER 2
-#define NAMES_OF_ANY_HEADER	 5
+/* How many known columns make a header. Other tables have an app_id and an address too. */
+#define NAMES_IF_EXPECTED      2
+#define NAMES_OF_WORKER_TABLE  3
+#define NAMES_OF_REQUEST_TABLE 5
 
 struct loader {
 	const struct request_options *options;
@@ -64,8 +65,8 @@ static enum input_kind classify(const struct loader *loader, const struct candid
 	request_names = table_match(head, &request_table_layout);
 	worker_names = table_match(head, &worker_table_layout);
 	free(head);
-	if (MAX(request_names, worker_names) >=
-	    (file->expected ? NAMES_OF_EXPECTED_HEADER : NAMES_OF_ANY_HEADER))
+	if (request_names >= NAMES_OF_REQUEST_TABLE || worker_names >= NAMES_OF_WORKER_TABLE ||
+	    (file->expected && MAX(request_names, worker_names) >= NAMES_IF_EXPECTED))
 		return request_names > worker_names ? INPUT_REQUEST_TABLE : INPUT_WORKER_TABLE;
 	return is_named(source->path, "*.xls[xm]") && source->size ? INPUT_WORKBOOK : INPUT_KINDS;
 }

@@ -1,8 +1,7 @@
-#include <inttypes.h>
 #include <time.h>
 
 #include "base/json.h"
-#include "base/text.h"
+#include "output/layout.h"
 #include "requests/summary.h"
 
 static const struct {
@@ -35,38 +34,27 @@ static const struct {
 
 /* Text */
 
-static struct units_text duration_or_dash(int64_t ns)
+static void add_duration(struct grid *grid, int64_t ns)
 {
-	return known(ns) ? units_duration(ns) : (struct units_text){ "-" };
-}
-
-static void print_counted(FILE *out, const char *before, uint64_t count, const char *noun)
-{
-	fprintf(out, "%s%s %s%s", before, units_count(count).text, noun, count == 1 ? "" : "s");
-}
-
-static void print_name(FILE *out, const char *before, const char *name)
-{
-	char *printable = text_printable(name);
-
-	fprintf(out, "%s%s", before, printable);
-	free(printable);
+	grid_cell(grid, "%s", known(ns) ? units_duration(ns).text : "-");
 }
 
 static void print_heading(const struct summary *summary, FILE *out)
 {
 	time_t start = summary->span.start_us / US_PER_SEC;
+	const struct request_set *set = summary->set;
 	const char *before = "Read ";
 	char date[32];
 	struct tm utc;
 
 	for (int kind = 0; kind < INPUT_KINDS; kind++) {
-		if (!summary->set->input_counts[kind])
+		if (!set->input_counts[kind])
 			continue;
-		print_counted(out, before, summary->set->input_counts[kind], inputs[kind].label);
+		fprintf(out, "%s%s", before,
+			layout_count_of(set->input_counts[kind], inputs[kind].label).text);
 		before = ", ";
 	}
-	if (summary->set->on_wall_clock) {
+	if (set->on_wall_clock) {
 		strftime(date, sizeof(date), "%F %T", gmtime_r(&start, &utc));
 		fprintf(out, ": %s from %s UTC",
 			units_duration(us_to_ns(summary->span.end_us - summary->span.start_us))
@@ -74,69 +62,68 @@ static void print_heading(const struct summary *summary, FILE *out)
 			date);
 	}
 	fputc('\n', out);
-	if (!summary->set->input_counts[INPUT_WORKER_TABLE])
+	if (!set->input_counts[INPUT_WORKER_TABLE])
 		fputs("Token gaps and time lost to prefill need the worker files: add --steps DIR\n",
 		      out);
 }
 
+static void print_stall(const struct stall *stall, FILE *out)
+{
+	if (!known(stall->lost_us))
+		return;
+	layout_paragraph(
+		out, "  ",
+		"Decode time lost to other requests' prefill: %s of %s (%.1f%%); %s shared, %s sat out",
+		units_duration(us_to_ns(stall->lost_us)).text,
+		units_duration(us_to_ns(stall->decode_us)).text,
+		100.0 * stall->lost_us / MAX(stall->decode_us, 1),
+		layout_count_of(stall->shared_steps, "step").text,
+		units_count(stall->missed_steps).text);
+}
+
 static void print_group(const struct summary_group *group, const char *title, FILE *out)
 {
-	const struct stall *stall = &group->stall;
+	struct grid *grid = grid_new("<|count|p50|p90|p99|max");
+	bool has_tokens = known(group->output_tokens);
 
-	print_name(out, "\n", title);
-	print_counted(out, ": ", group->requests, "request");
-	if (group->steps)
-		print_counted(out, ", ", group->steps, "step");
-	if (known(group->output_tokens))
-		print_counted(out, ", ", group->output_tokens, "output token");
-	fprintf(out, "\n  %-16s %9s", "", "count");
-	for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
-		fprintf(out, " %9s", percentiles[i].name);
+	layout_heading(out, 0, "%s: %s%s%s", title,
+		       layout_count_of(group->requests, "request").text, has_tokens ? ", " : "",
+		       has_tokens ? layout_count_of(group->output_tokens, "output token").text
+				  : "");
 	for (int metric = 0; metric < METRICS; metric++) {
 		const int64_t *samples = group->samples_ns[metric];
 
-		fprintf(out, "\n  %-16s %9s", metrics[metric].label,
-			units_count(arrlenu(samples)).text);
+		if (!samples)
+			continue;
+		grid_cell(grid, "%s", metrics[metric].label);
+		grid_count(grid, arrlenu(samples));
 		for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++)
-			fprintf(out, " %9s",
-				duration_or_dash(
-					samples_percentile(samples, percentiles[i].percent))
-					.text);
+			add_duration(grid, samples_percentile(samples, percentiles[i].percent));
 	}
-	fputc('\n', out);
-	if (!known(stall->lost_us))
-		return;
-	fprintf(out, "  decode time lost to other requests' prefill: %s of %s (%.1f%%)",
-		units_duration(us_to_ns(stall->lost_us)).text,
-		units_duration(us_to_ns(stall->decode_us)).text,
-		100.0 * stall->lost_us / MAX(stall->decode_us, 1));
-	print_counted(out, ", in ", stall->shared_steps, "step");
-	if (stall->missed_steps)
-		fprintf(out, " and %s sat out", units_count(stall->missed_steps).text);
-	fputc('\n', out);
+	grid_print(grid, 2, out);
+	print_stall(&group->stall, out);
 }
 
 static void print_slowest(const struct summary *summary, FILE *out)
 {
-	static const enum metric columns[] = { METRIC_QUEUE_WAIT, METRIC_TTFT, METRIC_TPOT };
+	struct grid *grid = grid_new("length|queue|TTFT|TPOT|lost|<instance|<request|<status");
 
-	fprintf(out, "\nSlowest requests\n  %9s %9s %9s %9s %9s  request\n", "length", "queue",
-		"TTFT", "TPOT", "lost");
+	layout_heading(out, 0, "Slowest requests");
 	array_for_each(each, summary->slowest) {
 		const struct request *request = *each;
 
-		fprintf(out, "  %9s", units_duration(us_to_ns(request_length_us(request))).text);
-		for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-			fprintf(out, " %9s",
-				duration_or_dash(summary_metric_ns(request, columns[i])).text);
-		fprintf(out, " %9s",
-			duration_or_dash(us_to_ns(summary_stall(request).lost_us)).text);
-		print_name(out, "  ", request->key);
-		print_name(out, " on ", request->instance->address);
-		if (request->status != REQUEST_OK)
-			fprintf(out, " (%s)", request_status_name(request->status));
-		fputc('\n', out);
+		add_duration(grid, us_to_ns(request_length_us(request)));
+		add_duration(grid, summary_metric_ns(request, METRIC_QUEUE_WAIT));
+		add_duration(grid, summary_metric_ns(request, METRIC_TTFT));
+		add_duration(grid, summary_metric_ns(request, METRIC_TPOT));
+		add_duration(grid, us_to_ns(summary_stall(request).lost_us));
+		grid_cell(grid, "%s", request->instance->address);
+		grid_cell(grid, "%s", request->key);
+		grid_cell(grid, "%s",
+			  request->status == REQUEST_OK ? "-"
+							: request_status_name(request->status));
 	}
+	grid_print(grid, 2, out);
 }
 
 static void print_remarks(const struct request_set *set, const char *title, int first, int end,
@@ -145,9 +132,11 @@ static void print_remarks(const struct request_set *set, const char *title, int 
 	for (int remark = first; remark < end; remark++) {
 		if (!set->remarks[remark].count)
 			continue;
-		fprintf(out, "%s  %9s  %s\n", title, units_count(set->remarks[remark].count).text,
+		if (title)
+			layout_heading(out, 0, "%s", title);
+		title = NULL;
+		fprintf(out, "  %7s  %s\n", units_count(set->remarks[remark].count).text,
 			remark_kinds[remark].text);
-		title = "";
 	}
 }
 
@@ -160,8 +149,8 @@ void summary_print_text(const struct summary *summary, FILE *out)
 		print_group(group, group->address, out);
 	if (arrlen(summary->slowest))
 		print_slowest(summary, out);
-	print_remarks(summary->set, "\nLeft out\n", 0, FIRST_MARKED, out);
-	print_remarks(summary->set, "\nKept, and marked\n", FIRST_MARKED, REMARKS, out);
+	print_remarks(summary->set, "Left out", 0, FIRST_MARKED, out);
+	print_remarks(summary->set, "Kept, and marked", FIRST_MARKED, REMARKS, out);
 }
 
 /* JSON */
