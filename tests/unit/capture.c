@@ -47,6 +47,7 @@ static const struct event every_kind[] = {
 	{ EVENT_ALLOC, 1, 2, 15, .alloc = { 1, 1, DEVICE_HOST, 3, 0x7f0000001010, 24 } },
 	{ EVENT_FREE, 1, 2, 16, .free = { 1, 1, 0x7f0000001010 } },
 	{ EVENT_FREE_UNDONE, 1, 2, 17, .free = { 1, 1, 0x8000000000000001 } },
+	{ EVENT_FREE, 1, 3, 17, .free = { 1, 1, 0x7f0000001010 } },
 	{ EVENT_MAP, 1, 2, 18, .alloc = { 1, 1, 7, 1, 4096, UINT64_MAX - 4096 } },
 	{ EVENT_UNMAP, 1, 2, 19, .unmap = { 1, 1, 4096, 8192, 17 } },
 	{ EVENT_DOMAIN, 1, 2, 20, .domain = { 1, "ptaCaching" } },

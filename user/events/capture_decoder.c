@@ -81,17 +81,22 @@ static inline uint64_t get_varint(struct capture_decoder *decoder, enum capture_
 
 static uint64_t get_address(struct capture_decoder *decoder, uint32_t tid)
 {
+	uint64_t form = get_varint(decoder, STREAM_ADDRESS_FORMS), value;
+	int length = form == CAPTURE_RECENT_FORM ? 1 : form >> 1;
 	struct cursor *cursor = &decoder->streams[STREAM_ADDRESSES];
-	uint64_t *last = &decoder->context.addresses[tid % CAPTURE_THREAD_SLOTS];
-	int length = *cursor->at >> 1, aligned = *cursor->at & 1;
-	uint64_t value;
+	struct chunk_context *context = &decoder->context;
+	uint64_t *last = &context->addresses[tid % CAPTURE_THREAD_SLOTS];
 
-	if (length > 8 || length >= cursor->end - cursor->at)
+	if (form > CAPTURE_RECENT_FORM || length > cursor->end - cursor->at)
 		return fail(decoder, MALFORMED);
-	memcpy(&value, cursor->at + 1, sizeof(value));
-	cursor->at += 1 + length;
+	memcpy(&value, cursor->at, sizeof(value));
+	cursor->at += length;
 	value &= ~(UINT64_MAX << 4 * length << 4 * length); /* in halves: 64 is too far to shift */
-	return *last += unzigzag(value) << aligned * CAPTURE_ALIGNMENT_BITS;
+	if (form == CAPTURE_RECENT_FORM)
+		*last = context->recent[(uint8_t)(context->newest - value)];
+	else
+		*last += unzigzag(value) << (form & 1) * CAPTURE_ALIGNMENT_BITS;
+	return context->recent[++context->newest] = *last;
 }
 
 static const char *get_text(struct capture_decoder *decoder)

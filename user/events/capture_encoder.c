@@ -3,6 +3,7 @@
 #include "base/containers.h"
 
 #define MAX_VARINT 10
+#define PLACE_BITS 12
 /* A chunk is full at either limit. */
 #define CHUNK_EVENTS 16384
 #define CHUNK_BULK   (256 * KIB)
@@ -19,6 +20,8 @@ struct capture_encoder {
 	uint8_t *starts[CAPTURE_STREAMS];
 	uint8_t *ends[CAPTURE_STREAMS];
 	struct chunk_context context;
+	uint8_t places[1 << PLACE_BITS]; /* by hash: where an address may be in the context's ring
+					  */
 };
 
 struct capture_encoder *capture_encoder_new(void)
@@ -45,18 +48,28 @@ static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
 	return at;
 }
 
-/* A byte that gives the length and the alignment, then the step from the thread's last address. */
-static uint8_t *put_address(uint8_t *at, uint64_t *last, uint64_t address)
+/* As the step from the thread's last address or, where shorter, as its age among recent ones. */
+static void put_address(struct capture_encoder *encoder, uint32_t tid, uint64_t address)
 {
+	struct chunk_context *context = &encoder->context;
+	uint64_t *last = &context->addresses[tid % CAPTURE_THREAD_SLOTS];
+	uint8_t *place = &encoder->places[address * 0x9e3779b97f4a7c15 >> (64 - PLACE_BITS)];
 	int64_t step = address - *last;
 	bool aligned = step % (1 << CAPTURE_ALIGNMENT_BITS) == 0;
 	uint64_t value = zigzag(step >> aligned * CAPTURE_ALIGNMENT_BITS);
 	int length = value ? (71 - __builtin_clzll(value)) / 8 : 0;
+	int form = length << 1 | aligned;
 
-	*last = address;
-	*at++ = length << 1 | aligned;
-	memcpy(at, &value, sizeof(value));
-	return at + length;
+	if (length > 1 && context->recent[*place] == address) {
+		form = CAPTURE_RECENT_FORM;
+		value = (uint8_t)(context->newest - *place);
+		length = 1;
+	}
+	*place = ++context->newest;
+	*last = context->recent[context->newest] = address;
+	*encoder->ends[STREAM_ADDRESS_FORMS]++ = form;
+	memcpy(encoder->ends[STREAM_ADDRESSES], &value, sizeof(value));
+	encoder->ends[STREAM_ADDRESSES] += length;
 }
 
 static uint8_t *put_text(uint8_t *at, const char *text)
@@ -87,12 +100,10 @@ static uint8_t *put_bulk(uint8_t *at, const struct field *field, const struct ev
 static void put_stored_field(struct capture_encoder *encoder, const struct field *field,
 			     const struct event *event)
 {
-	uint64_t *last_address = &encoder->context.addresses[event->tid % CAPTURE_THREAD_SLOTS];
 	uint8_t **ends = encoder->ends;
 
 	if (field->type == FIELD_ADDRESS)
-		ends[STREAM_ADDRESSES] =
-			put_address(ends[STREAM_ADDRESSES], last_address, field_get(field, event));
+		put_address(encoder, event->tid, field_get(field, event));
 	else if (field->type == FIELD_NEW_ID)
 		ends[STREAM_NUMBERS] = put_varint(ends[STREAM_NUMBERS], field_get(field, event));
 	else

@@ -16,6 +16,7 @@
 #define CAPTURE_MAX_LIST       16384
 #define CAPTURE_THREAD_SLOTS   256
 #define CAPTURE_ALIGNMENT_BITS 4
+#define CAPTURE_RECENT_FORM    18 /* lower forms are a step's length << 1 | aligned */
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "captures are little-endian");
 _Static_assert(EVENT_KINDS <= CAPTURE_MAX_KINDS, "the header has no room for more kinds");
@@ -26,6 +27,7 @@ enum capture_stream {
 	STREAM_TIME_LOW, /* one byte an event */
 	STREAM_TIME_HIGH,
 	STREAM_NUMBERS,
+	STREAM_ADDRESS_FORMS, /* one byte an address */
 	STREAM_ADDRESSES,
 	STREAM_BULK, /* texts and lists */
 	CAPTURE_STREAMS
@@ -52,6 +54,8 @@ struct chunk_header {
 struct chunk_context {
 	uint64_t time_ns;
 	uint64_t addresses[CAPTURE_THREAD_SLOTS]; /* by thread, as each keeps to its own arena */
+	uint64_t recent[UINT8_MAX + 1]; /* a ring, as allocators soon hand out what was freed */
+	uint8_t newest;
 	bool seen[EVENT_KINDS];
 	struct event last[EVENT_KINDS];
 };
