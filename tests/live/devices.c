@@ -92,7 +92,7 @@ TEST(pinned_host_memory_is_kept_apart)
 TEST(a_failed_allocation_is_shown_with_the_blocks_of_that_moment)
 {
 	assert_contains(json_shown(json_at(failure_of("hal", "overreach"), "pools")),
-			scope_printf("%llu", 200 * MIB));
+			scope_printf("\"bytes\":%llu", 4 * MIB + ACL_PADDING));
 	failure_of("acl", "overreach");
 	assert_live(pool_on(report, "acl", NO_DEVICE), "overreach", 0, 0);
 }

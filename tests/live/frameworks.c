@@ -11,7 +11,7 @@ static bool late;
 /* Either way the figures at the end are the same: the hook tells what came before. */
 static struct traced trace(const char *const *argv)
 {
-	const char *dormant[8] = { build_path("tideline"), "env", "--" };
+	const char *dormant[16] = { build_path("tideline"), "env", "--" };
 
 	if (!late)
 		return traced_launch(argv, NULL);

@@ -95,7 +95,7 @@ int main(void)
 	use_workspace(MB, true);
 	checkpoint();
 
-	for (int step = 0; step < 5; step++)
+	for (size_t step = 0; step < opaque(5); step++)
 		train(step);
 	give_back(0, 0);
 	use_workspace(2 * MB, false);

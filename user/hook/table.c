@@ -13,6 +13,8 @@
 #define NONE	    0
 #define ANY_DEVICE  UINT64_MAX
 #define INDEX_LIMIT (1U << HOOK_INDEX_BITS)
+/* At least. A collision costs a cache miss, and a bucket only four bytes. */
+#define BUCKETS_PER_ENTRY 8
 
 /* Keeps stores in order, for a tracer that is reading and for a child being forked. */
 #define ORDER_STORES() __atomic_thread_fence(__ATOMIC_RELEASE)
@@ -125,7 +127,7 @@ static void rebuild_lookup(void)
 {
 	uint32_t count = HOOK_CHUNK_ENTRIES, *buckets;
 
-	while (count <= 2 * table.last_index)
+	while (count <= BUCKETS_PER_ENTRY * table.last_index)
 		count *= 2;
 	buckets = map_zeros(count * sizeof(*buckets));
 	if (!buckets)
@@ -323,7 +325,7 @@ bool table_enter(struct hook_call *call, const struct hook_name *domain, struct 
 	call->domain = (uintptr_t)domain->text;
 	pthread_mutex_lock(&lookup->lock);
 	call->sequence = table.sequence + 1;
-	if (table.last_index >= lookup->bucket_count)
+	if (lookup->bucket_count <= BUCKETS_PER_ENTRY * table.last_index)
 		rebuild_lookup();
 	for (uint32_t i = 0; i < call->count; i++) {
 		/* For one that finds no room: a handle like no other, which leads nowhere. */
