@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 
 FILE_MIB = 512
 TURNS = 9
@@ -43,7 +42,9 @@ def run(bench):
     for chunk, parallel, engine in JOBS:
         job = bench, path, chunk, parallel, engine
         turns = [ours(*job) + fio(*job) for _ in range(TURNS)]
-        rate, latency, fio_rate, fio_latency = map(statistics.median, zip(*turns))
+        # A disk's speed drifts, so each run is compared with its neighbour: the median pair counts.
+        turns.sort(key=lambda turn: turn[0] / turn[2])
+        rate, latency, fio_rate, fio_latency = turns[TURNS // 2]
         for what, value, peer, unit in (("throughput", rate, fio_rate, "MB/s"),
                                         ("latency", latency, fio_latency, "ms")):
             bench.row(f"{chunk:,} B x {parallel}, {engine}: {what}", value, unit,
