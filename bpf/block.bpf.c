@@ -1,17 +1,23 @@
 /*
  * Times block requests from issue to completion, and sums them in the kernel.
  *
- * The sums are sparse: a hash map holds a cell for each octave of each histogram that is in use,
- * so any number of disks and any latency fit in a fixed space. Linux 5.10 has no compare-and-swap
- * for an exact minimum and maximum, so each CPU has cells of its own, and no two writers meet.
- * There are two such maps: user space swaps them, which waits for running probes, and then reads
+ * The sums are sparse: there is a cell for each octave of each histogram that is in use, so any
+ * number of disks and any latency fit in a fixed space. Linux 5.10 has no compare-and-swap for an
+ * exact minimum and maximum, so each CPU takes cells of its own, and no two writers meet. There
+ * are two tables of cells: user space swaps them, which waits for running probes, and then reads
  * the idle one. Every request thus falls in exactly one interval.
+ *
+ * The tables that every request touches are arrays, hashed here: the verifier inlines their
+ * lookups, where a hash map's would cost more than all the rest.
  *
  * Device-mapper, md and zram have no requests. Their bios are timed from submission instead.
  */
 #include "bpf/block_owner.bpf.h"
 
-#define LANES_PER_CPU 3 /* a task, a softirq and a hard interrupt */
+#define REQUEST_BITS	 15
+#define STREAM_BITS	 12
+#define MAX_STREAM_TRIES 4
+#define MAX_CELL_TRIES	 16
 
 char LICENSE[] SEC("license") = "GPL";
 
@@ -21,50 +27,95 @@ const volatile struct block_settings settings;
 __u64 live_since_ns;   /* when the last probe was attached; until then, the end of time */
 __u64 begun_too_early; /* completions of requests that were issued before that */
 __u64 losses[LOSS_CAUSES];
-__u32 kept_flights;
+__u32 first_cell; /* of the table that is in use */
 bool flights_overflowed;
 bool detaching;
 
+/* A queue reuses its requests, so one that has claimed a place here keeps it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << REQUEST_BITS);
+	__type(key, __u32);
+	__type(value, struct block_flight_entry);
+} kept_flights SEC(".maps");
+
+/* By address, while they are in flight: bios, and requests whose place was taken. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, BLOCK_MAX_IN_FLIGHT);
-	__type(key, __u64); /* the address of a request or a bio */
-	__type(value, struct block_flight_entry);
-} flights SEC(".maps");
-
-/* By device and operation, the sector at which a sequential request would begin. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 16384);
 	__type(key, __u64);
-	__type(value, __u64);
-} next_sectors SEC(".maps");
+	__type(value, struct block_flight_entry);
+} other_flights SEC(".maps");
 
-struct cell_map {
-	__uint(type, BPF_MAP_TYPE_HASH);
+/* One device's requests of one operation. */
+struct stream {
+	struct block_claim claim;
+	__u64 next_sector;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1 << STREAM_BITS);
+	__type(key, __u32);
+	__type(value, struct stream);
+} streams SEC(".maps");
+
+/* Both tables, one after the other. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
 	__uint(max_entries, 1); /* set by the number of CPUs */
-	__uint(key_size, sizeof(struct block_cell_key));
-	__uint(value_size, sizeof(struct block_cell));
-} even_cells SEC(".maps"), odd_cells SEC(".maps");
+	__type(key, __u32);
+	__type(value, struct block_cell);
+} cells SEC(".maps");
+
+/* No probe uses these. User space updates the map of maps, which waits for running programs. */
+struct token {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} fence_token SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__array(values, struct cell_map);
-} current_cells SEC(".maps") = { .values = { &even_cells } };
+	__array(values, struct token);
+} fence SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 8 << 20);
 } completions SEC(".maps");
 
-static const struct block_cell empty_cell = { .min = ~0ULL };
-
 static __always_inline void count_loss(enum loss_cause cause)
 {
 	if (cause != LOSS_PROBE_MISSED || !detaching)
 		__sync_fetch_and_add(&losses[cause], 1);
+}
+
+/* The nth place to try for a hash, among the 2^bits entries of an array that begin at first. */
+static __always_inline void *place_in(void *array, __u32 first, __u32 bits, __u64 hash, __u32 nth)
+{
+	__u64 mixed = hash * BLOCK_HASH_FACTOR;
+	__u32 index;
+
+	mixed = (mixed ^ mixed >> 32) * (BLOCK_HASH_FACTOR * (2 * nth + 1));
+	index = first + (mixed >> (64 - bits));
+	return bpf_map_lookup_elem(array, &index);
+}
+
+/*
+ * Takes a free entry, with no more than the atomic add of 5.10: whoever reads 1 after adding came
+ * first, and all others read more. When two meet, both may fail, and the entry stays unused.
+ */
+static __always_inline bool try_claim(struct block_claim *claim)
+{
+	if (claim->claimants)
+		return false;
+	__sync_fetch_and_add(&claim->claimants, 1);
+	return *(volatile __u32 *)&claim->claimants == 1;
 }
 
 /* The verifier wants constant offsets into ctx, so the compiler must not merge these loads. */
@@ -122,48 +173,71 @@ static __noinline bool disk_is_wanted(struct gendisk *disk, struct block_flight 
 	return false;
 }
 
+/* Past some thousand streams, a new one may find no place, and is then never sequential. */
 static __always_inline bool is_sequential(const struct block_flight *flight)
 {
-	__u64 stream = (__u64)flight->device << 32 | (flight->op_and_flags & BLOCK_OP_MASK);
-	__u64 end = flight->sector + (flight->bytes >> 9), *next;
-	bool follows;
+	__u64 tag = (__u64)flight->device << 32 | ((flight->op_and_flags & BLOCK_OP_MASK) + 1);
 
 	if (!settings.with_pattern || !flight->bytes || !flight->owner.wanted)
 		return false;
-	next = bpf_map_lookup_elem(&next_sectors, &stream);
-	if (!next) {
-		bpf_map_update_elem(&next_sectors, &stream, &end, BPF_NOEXIST);
-		return false;
+	for (__u32 nth = 0; nth < MAX_STREAM_TRIES; nth++) {
+		struct stream *stream = place_in(&streams, 0, STREAM_BITS, tag, nth);
+		bool follows;
+
+		if (!stream)
+			break;
+		if (stream->claim.tag == tag) {
+			follows = stream->next_sector == flight->sector;
+		} else if (try_claim(&stream->claim)) {
+			stream->claim.tag = tag;
+			follows = false;
+		} else {
+			continue;
+		}
+		stream->next_sector = flight->sector + (flight->bytes >> 9);
+		return follows;
 	}
-	follows = *next == flight->sector;
-	*next = end;
-	return follows;
+	return false;
 }
 
 /* Summing */
 
-/* A cell that is busy belongs to a probe that this one has interrupted: take the next lane's. */
-static __always_inline struct block_cell *claim_cell(void *cells, struct block_cell_key *key,
-						     const struct block_flight *flight,
-						     struct gendisk *disk)
+static __always_inline void label_cell(struct block_cell *cell, const union block_cell_key *key,
+				       const struct block_flight *flight, struct gendisk *disk)
 {
-	key->lane = bpf_get_smp_processor_id() * LANES_PER_CPU;
-	for (int i = 0; i < LANES_PER_CPU; i++, key->lane++) {
-		struct block_cell *cell = bpf_map_lookup_elem(cells, key);
+	cell->key = *key;
+	cell->min = ~0ULL;
+	bpf_core_read(&cell->disk, sizeof(cell->disk), &disk->disk_name);
+	__builtin_memcpy(cell->comm, flight->owner.comm, sizeof(cell->comm));
+	barrier();
+	cell->claim.tag = key->words[2];
+}
 
-		if (!cell) {
-			bpf_map_update_elem(cells, key, &empty_cell, BPF_NOEXIST);
-			cell = bpf_map_lookup_elem(cells, key);
-			if (!cell)
-				return NULL;
-			bpf_core_read(&cell->disk, sizeof(cell->disk), &disk->disk_name);
-			__builtin_memcpy(cell->comm, flight->owner.comm, sizeof(cell->comm));
+/*
+ * A cell that is busy belongs to a probe that this one has interrupted. Then the key gets a second
+ * cell, which does no harm, as user space adds cells up anyway.
+ */
+static __always_inline struct block_cell *take_cell(__u32 table, const union block_cell_key *key,
+						    const struct block_flight *flight,
+						    struct gendisk *disk)
+{
+	__u64 hash = (key->words[0] * BLOCK_HASH_FACTOR + key->words[1]) * BLOCK_HASH_FACTOR +
+		     (key->words[2] ^ key->words[2] >> 29);
+
+	for (__u32 nth = 0; nth < MAX_CELL_TRIES; nth++) {
+		struct block_cell *cell = place_in(&cells, table, settings.cell_bits, hash, nth);
+
+		if (!cell)
+			break;
+		if ((cell->claim.tag ^ key->words[2]) | (cell->key.words[0] ^ key->words[0]) |
+		    (cell->key.words[1] ^ key->words[1]) | cell->claim.busy) {
+			if (!try_claim(&cell->claim))
+				continue;
+			label_cell(cell, key, flight, disk);
 		}
-		if (!cell->busy) {
-			cell->busy = true;
-			barrier();
-			return cell;
-		}
+		cell->claim.busy = true;
+		barrier();
+		return cell;
 	}
 	return NULL;
 }
@@ -171,7 +245,7 @@ static __always_inline struct block_cell *claim_cell(void *cells, struct block_c
 static __always_inline void release_cell(struct block_cell *cell)
 {
 	barrier();
-	cell->busy = false;
+	cell->claim.busy = false;
 }
 
 static __always_inline void add_pattern(struct block_cell *cell, const struct block_flight *flight)
@@ -188,14 +262,14 @@ static __always_inline void add_pattern(struct block_cell *cell, const struct bl
 }
 
 /* Adds ns to the histogram of key->metric. A flight that was never issued is only an error. */
-static __noinline void add_time(void *cells, struct block_cell_key *key,
+static __noinline void add_time(__u32 table, union block_cell_key *key,
 				const struct block_flight *flight, struct gendisk *disk, __u64 ns)
 {
 	__u32 index = histogram_index(ns);
 	struct block_cell *cell;
 
 	key->octave = index / HISTOGRAM_STEPS;
-	cell = claim_cell(cells, key, flight, disk);
+	cell = take_cell(table, key, flight, disk);
 	if (!cell) {
 		count_loss(LOSS_TABLE_FULL);
 		return;
@@ -221,16 +295,15 @@ static __noinline void add_time(void *cells, struct block_cell_key *key,
 static __always_inline void sum_flight(const struct block_flight *flight, struct gendisk *disk,
 				       __u64 device_ns)
 {
-	struct block_cell_key key = {
+	union block_cell_key key = {
 		.device = flight->device,
 		.op_and_flags = flight->op_and_flags & (settings.by_flags ? ~0U : BLOCK_OP_MASK),
+		.cpu_plus_one = bpf_get_smp_processor_id() + 1,
 		.metric = BLOCK_DEVICE_TIME,
 	};
-	__u32 zero = 0;
-	void *cells = bpf_map_lookup_elem(&current_cells, &zero);
+	__u32 table =
+		*(volatile __u32 *)&first_cell; /* once, so that all its times stay together */
 
-	if (!cells)
-		return;
 	if (settings.grouping != BLOCK_BY_DEVICE)
 		key.submitter = flight->owner.submitter;
 	if (settings.grouping == BLOCK_BY_PROCESS)
@@ -238,14 +311,14 @@ static __always_inline void sum_flight(const struct block_flight *flight, struct
 	if (settings.grouping == BLOCK_BY_CGROUP)
 		key.owner = flight->owner.cgroup;
 
-	add_time(cells, &key, flight, disk, device_ns);
+	add_time(table, &key, flight, disk, device_ns);
 	if (flight->queue_ns) {
 		key.metric = BLOCK_QUEUE_TIME;
-		add_time(cells, &key, flight, disk, flight->queue_ns);
+		add_time(table, &key, flight, disk, flight->queue_ns);
 	}
 	if (settings.with_total) {
 		key.metric = BLOCK_TOTAL_TIME;
-		add_time(cells, &key, flight, disk, flight->queue_ns + device_ns);
+		add_time(table, &key, flight, disk, flight->queue_ns + device_ns);
 	}
 }
 
@@ -266,35 +339,42 @@ static __always_inline void send_flight(const struct block_flight *flight, struc
 
 /* Flights */
 
-/* entry is what the table has for this address, if anything. */
-static __always_inline void begin_flight(void *address, struct block_flight_entry *entry,
-					 struct block_flight_entry *fresh, bool is_reused)
+/* With may_claim, it takes the request's place in kept_flights if that is free. */
+static __always_inline struct block_flight_entry *find_request(struct request *rq, bool may_claim)
+{
+	/* The one way of making a number of a pointer that the verifier allows. */
+	__u64 tag = (void *)rq - (void *)&settings;
+	struct block_flight_entry *entry = place_in(&kept_flights, 0, REQUEST_BITS, tag, 0);
+
+	if (!entry || entry->claim.tag == tag)
+		return entry;
+	if (may_claim && try_claim(&entry->claim)) {
+		entry->claim.tag = tag;
+		return entry;
+	}
+	return bpf_map_lookup_elem(&other_flights, &rq);
+}
+
+/* entry is what the tables have for this address, if anything. False if they are full. */
+static __always_inline bool begin_flight(void *address, struct block_flight_entry *entry,
+					 struct block_flight_entry *fresh)
 {
 	fresh->flight.state = BLOCK_ISSUED;
 	fresh->flight.sequential = is_sequential(&fresh->flight);
-	if (entry) {
-		/* Its previous use never completed, that we saw. */
-		if (entry->flight.state != BLOCK_IDLE && entry->flight.owner.wanted)
-			count_loss(LOSS_PROBE_MISSED);
-		entry->flight = fresh->flight;
-		return;
-	}
-	fresh->kept = is_reused && kept_flights < BLOCK_MAX_IN_FLIGHT / 2;
-	if (!bpf_map_update_elem(&flights, &address, fresh, BPF_NOEXIST)) {
-		if (fresh->kept)
-			__sync_fetch_and_add(&kept_flights, 1);
-	} else if (is_reused) {
-		flights_overflowed = true; /* its completion will count the loss */
-	} else if (fresh->flight.owner.wanted) {
-		count_loss(LOSS_TABLE_FULL);
-	}
+	if (!entry)
+		return !bpf_map_update_elem(&other_flights, &address, fresh, BPF_NOEXIST);
+	/* Its previous use never completed, that we saw. */
+	if (entry->flight.state != BLOCK_IDLE && entry->flight.owner.wanted)
+		count_loss(LOSS_PROBE_MISSED);
+	entry->flight = fresh->flight;
+	return true;
 }
 
 static __always_inline void drop_flight(void *address, struct block_flight_entry *entry)
 {
 	entry->flight.state = BLOCK_IDLE;
-	if (!entry->kept)
-		bpf_map_delete_elem(&flights, &address);
+	if (!entry->claim.tag)
+		bpf_map_delete_elem(&other_flights, &address);
 }
 
 static __always_inline void count_flight(const struct block_flight *flight, struct gendisk *disk)
@@ -353,7 +433,7 @@ SEC("tp_btf/block_rq_issue")
 int request_issued(__u64 *ctx)
 {
 	struct request *rq = subject(ctx, BLOCK_RQ_ISSUE);
-	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &rq), fresh = {};
+	struct block_flight_entry *entry = find_request(rq, true), fresh = {};
 	__u64 made_ns;
 
 	/* The clock runs on from the first issue, or the retry would be hidden. */
@@ -370,7 +450,8 @@ int request_issued(__u64 *ctx)
 	fresh.flight.issued_ns = bpf_ktime_get_ns();
 	if (made_ns && made_ns < fresh.flight.issued_ns)
 		fresh.flight.queue_ns = fresh.flight.issued_ns - made_ns;
-	begin_flight(rq, entry, &fresh, true);
+	if (!begin_flight(rq, entry, &fresh))
+		flights_overflowed = true; /* its completion will count the loss */
 	return 0;
 }
 
@@ -378,7 +459,7 @@ SEC("tp_btf/block_rq_requeue")
 int request_requeued(__u64 *ctx)
 {
 	struct request *rq = subject(ctx, BLOCK_RQ_REQUEUE);
-	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
+	struct block_flight_entry *entry = find_request(rq, false);
 
 	if (entry && entry->flight.state == BLOCK_ISSUED) {
 		entry->flight.state = BLOCK_REQUEUED;
@@ -417,7 +498,7 @@ int request_completed(__u64 *ctx)
 {
 	struct request *rq = (void *)ctx[0];
 	bool failed = ctx[1] != 0, is_last = (__u32)ctx[2] >= rq->__data_len;
-	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &rq);
+	struct block_flight_entry *entry = find_request(rq, false);
 
 	if (!entry || entry->flight.state == BLOCK_IDLE) {
 		if (is_last)
@@ -457,7 +538,8 @@ static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
 	if (settings.needs_owners)
 		describe_submitter(&flight->owner, bio);
 	flight->issued_ns = bpf_ktime_get_ns();
-	begin_flight(bio, bpf_map_lookup_elem(&flights, &bio), &fresh, false);
+	if (!begin_flight(bio, bpf_map_lookup_elem(&other_flights, &bio), &fresh))
+		count_loss(LOSS_TABLE_FULL);
 }
 
 SEC("tp_btf/block_bio_queue")
@@ -475,7 +557,7 @@ SEC("tp_btf/block_bio_complete")
 int bio_completed(__u64 *ctx)
 {
 	struct bio *bio = (void *)ctx[1];
-	struct block_flight_entry *entry = bpf_map_lookup_elem(&flights, &bio);
+	struct block_flight_entry *entry = bpf_map_lookup_elem(&other_flights, &bio);
 	struct gendisk *disk = bio_disk(bio);
 	struct block_flight ending = {};
 

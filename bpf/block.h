@@ -53,8 +53,9 @@ struct block_disk_filter {
 };
 
 struct block_settings {
-	__u64 slow_ns; /* requests that take this long are sent one by one; 0: none */
-	__u64 cgroup;  /* only its requests and its descendants' count; 0: all */
+	__u64 slow_ns;	 /* requests that take this long are sent one by one; 0: none */
+	__u64 cgroup;	 /* only its requests and its descendants' count; 0: all */
+	__u32 cell_bits; /* log2 of the number of cells in a table */
 	__u32 disk_filter_count;
 	__u8 subject_at[BLOCK_TRACEPOINTS]; /* which argument is the request or the bio */
 	__u8 grouping;
@@ -112,10 +113,16 @@ struct block_flight {
 	struct block_owner owner;
 };
 
-/* A queue reuses its requests, so their entries are kept: then a probe only looks one up. */
+/* The head of an entry in an array that probes on any CPU share out among themselves. */
+struct block_claim {
+	__u64 tag; /* says whose the entry is; never 0 once it is somebody's */
+	__u32 claimants;
+	__u32 busy;
+};
+
 struct block_flight_entry {
+	struct block_claim claim; /* all zero in the hash map */
 	struct block_flight flight;
-	__u8 kept;
 };
 
 /* The ring's one record. */
@@ -131,32 +138,37 @@ enum block_metric {
 	BLOCK_TOTAL_TIME,
 };
 
-struct block_cell_key {
-	__u64 owner; /* a pid or a cgroup's id, as the grouping asks */
-	__u32 submitter;
-	__u32 device;
-	__u32 op_and_flags;
-	__u16 lane; /* the CPU, and how deeply interrupts are nested on it */
-	__u8 metric;
-	__u8 octave;
+union block_cell_key {
+	struct {
+		__u64 owner; /* a pid or a cgroup's id, as the grouping asks */
+		__u32 submitter;
+		__u32 device;
+		__u32 op_and_flags;
+		__u16 cpu_plus_one;
+		__u8 metric;
+		__u8 octave;
+	};
+	__u64 words[3];
 };
 
-/* One octave of one histogram, as one lane saw it. User space empties it every second. */
+/* One octave of one histogram, as one CPU saw it. User space empties it every second. */
 struct block_cell {
+	struct block_claim claim; /* its tag is the key's last word */
+	union block_cell_key key;
 	__u64 sum;
 	__u64 min;
 	__u64 max;
-	__u32 busy;
 	/* From here to sizes, only for BLOCK_DEVICE_TIME. */
-	__u32 errors;
 	__u64 bytes;
+	__u32 errors;
 	__u32 sequential;
 	__u32 requeued;
+	__u32 padding;
 	__u32 sizes[BLOCK_SIZE_CLASSES];
 	__u32 steps[HISTOGRAM_STEPS];
 	union block_name disk;
 	char comm[BLOCK_COMM_SIZE];
 };
 
-_Static_assert(sizeof(struct block_cell_key) == 24, "padding in a key would be hashed");
+_Static_assert(sizeof(union block_cell_key) == 24, "its words must cover it");
 _Static_assert(sizeof(struct block_completion) == 128, "both sides must agree");

@@ -8,7 +8,8 @@
 #include "bpf/pid.bpf.h"
 #include "vmlinux/block.h"
 
-#define MAX_CGROUP_DEPTH 24
+#define BLOCK_HASH_FACTOR 0x9e3779b97f4a7c15ULL /* 2^64 over the golden ratio */
+#define MAX_CGROUP_DEPTH  24
 
 extern const volatile struct block_settings settings;
 
@@ -66,7 +67,7 @@ static __always_inline void describe_kernel(struct block_owner *owner, __u32 tas
 					  task_worker((void *)current_task())->desc);
 	else
 		bpf_get_current_comm(owner->comm, sizeof(owner->comm));
-	hash = (owner->comm_words[0] + 31 * owner->comm_words[1]) * 0x9e3779b97f4a7c15ULL;
+	hash = (owner->comm_words[0] + 31 * owner->comm_words[1]) * BLOCK_HASH_FACTOR;
 	owner->submitter = hash >> 32 | BLOCK_SUBMITTER_KERNEL;
 }
 

@@ -2,8 +2,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -137,7 +138,7 @@ TEST(writeback_is_the_kernels)
 
 /* Anomalies. No kernel makes them on demand, so these tests change what our own probes noted. */
 
-static int find_flights_map(void)
+static int find_map(const char *name)
 {
 	for (int fd = 0; fd < 1024; fd++) {
 		struct bpf_map_info map = {};
@@ -146,32 +147,37 @@ static int find_flights_map(void)
 
 		if (readlink(scope_printf("/proc/self/fd/%d", fd), link, sizeof(link) - 1) > 0 &&
 		    strstr(link, "bpf-map") && !bpf_obj_get_info_by_fd(fd, &map, &size) &&
-		    !strcmp(map.name, "flights"))
+		    !strcmp(map.name, name))
 			return fd;
 	}
-	fail_with("the table of requests in flight is not open");
+	fail_with("no map %s is open", name);
 }
 
-static void change_flights(const struct loop_device *disk, void (*change)(struct block_flight *))
+static bool change_in(int map, uint32_t device, void (*change)(struct block_flight *))
 {
-	unsigned int major, minor;
-	int map = find_flights_map(), changed = 0;
 	struct block_flight_entry entry;
 	uint64_t key = 0;
 
-	assert_int_equal(sscanf(file_contents(scope_printf("/sys/block/%s/dev", disk->name), NULL),
-				"%u:%u", &major, &minor),
-			 2);
-	/* An update moves an entry, so the walk ends with the first. */
-	while (!changed && !bpf_map_get_next_key(map, &key, &key)) {
-		if (bpf_map_lookup_elem(map, &key, &entry) ||
-		    entry.flight.device != (major << 20 | minor))
+	for (void *last = NULL; !bpf_map_get_next_key(map, last, &key); last = &key) {
+		if (bpf_map_lookup_elem(map, &key, &entry) || entry.flight.device != device)
 			continue;
 		change(&entry.flight);
 		assert_return_code(bpf_map_update_elem(map, &key, &entry, BPF_EXIST), errno);
-		changed++;
+		return true;
 	}
-	assert_int_equal(changed, 1);
+	return false;
+}
+
+/* False if the disk has no entry. */
+static bool change_flight(const struct loop_device *disk, void (*change)(struct block_flight *))
+{
+	struct stat status;
+	uint32_t device;
+
+	assert_return_code(fstat(disk->fd, &status), errno);
+	device = major(status.st_rdev) << 20 | minor(status.st_rdev);
+	return change_in(find_map("other_flights"), device, change) ||
+	       change_in(find_map("kept_flights"), device, change);
 }
 
 /* Holds one read in flight, changes its entry, and lets it complete. */
@@ -185,7 +191,7 @@ static const struct io_row *read_with_change(struct recording *recording,
 	file->stalled = true;
 	reader = start_reader(&disk, 1);
 	slow_file_await_held(file);
-	change_flights(&disk, change);
+	assert_true(change_flight(&disk, change));
 	file->stalled = false;
 	child_expect(reader, 0);
 	block_tracer_stop(recording->tracer);
@@ -248,14 +254,15 @@ TEST(a_reused_request_does_not_inherit_an_old_start)
 	/* With few tags, the same request soon comes round again. */
 	block_device_set(disk.name, "queue/scheduler", "none");
 	block_device_set(disk.name, "queue/nr_requests", "4");
-	assert_int_equal(block_device_read(disk.fd, 0, PAGE), PAGE);
-	change_flights(&disk, miss_the_completion);
+	for (int i = 0; i < 8; i++)
+		assert_int_equal(block_device_read(disk.fd, 0, PAGE), PAGE);
+	assert_true(change_flight(&disk, miss_the_completion));
 	for (int i = 0; i < 32; i++)
 		assert_int_equal(block_device_read(disk.fd, 0, PAGE), PAGE);
 	block_tracer_stop(recording->tracer);
 
 	times = &row_of(recording, &disk, IO_READ, IO_OWNER_ANYONE)->device_ns;
-	assert_int_equal(times->count, 33);
+	assert_int_equal(times->count, 40);
 	assert_true(times->max < clock_now_ns() - recording->start_ns);
 	assert_true(recording->lost[LOSS_PROBE_MISSED] >= 1);
 }

@@ -202,7 +202,8 @@ static int gather_interval(struct monitor *monitor, uint64_t deadline_ns, uint64
 		*ended_ns = clock_now_ns();
 		err = block_probes_turn(monitor->probes);
 		block_probes_drain(monitor->probes);
-		err = err ?: block_probes_collect(monitor->probes, &monitor->gaps);
+		if (!err)
+			block_probes_collect(monitor->probes, &monitor->gaps);
 	}
 	return err;
 }

@@ -4,6 +4,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -12,9 +13,9 @@
 #include "block.skel.h"
 #include "trace/kernel.h"
 
+/* A busy disk takes some 30 cells on each CPU that completes its requests. */
 #define BASE_CELLS    8192
-#define CELLS_PER_CPU 256
-#define BATCH_CELLS   256
+#define CELLS_PER_CPU 512
 
 _Static_assert((int)BLOCK_READ == IO_READ && (int)BLOCK_WRITE == IO_WRITE &&
 		       (int)BLOCK_FLUSH == IO_FLUSH && (int)BLOCK_DISCARD == IO_DISCARD &&
@@ -38,7 +39,8 @@ struct block_probes {
 	struct block_bpf *skel;
 	struct ring_buffer *ring;
 	uint32_t flag_masks[ARRAY_SIZE(request_flags)];
-	struct bpf_map *idle_cells;
+	struct block_cell *cells; /* both tables, mapped */
+	uint32_t cells_per_table;
 	struct block_gaps reported;
 };
 
@@ -215,9 +217,9 @@ static void read_octave(const struct block_cell *cell, uint32_t octave, struct h
 	times->max = cell->max;
 }
 
-static void pass_cell(const struct block_probes *probes, const struct block_cell_key *key,
-		      const struct block_cell *cell)
+static void pass_cell(const struct block_probes *probes, const struct block_cell *cell)
 {
+	const union block_cell_key *key = &cell->key;
 	const struct block_probes_options *options = &probes->options;
 	bool by_cgroup = options->grouping == BLOCK_BY_CGROUP;
 	char flags[ARRAY_SIZE(request_flags) * sizeof("background,")];
@@ -263,6 +265,9 @@ static int fill_settings(const struct block_probes_options *options,
 		filter->first_sector = disk->first_sector;
 		filter->end_sector = disk->end_sector;
 	}
+	/* Rounded up to a power of two, and twice that where rows are many. */
+	settings->cell_bits = histogram_log2(BASE_CELLS + CELLS_PER_CPU * get_nprocs() - 1) + 1 +
+			      (options->grouping >= BLOCK_BY_PROCESS || options->by_flags);
 	settings->slow_ns = options->slow_ns;
 	settings->cgroup = options->cgroup;
 	settings->grouping = options->grouping;
@@ -282,20 +287,13 @@ static int fill_settings(const struct block_probes_options *options,
 /* Maps are preallocated, so those that this run will not use are shrunk. */
 static void fit_to_settings(struct block_bpf *skel, const struct block_settings *settings)
 {
-	uint32_t cells = BASE_CELLS + CELLS_PER_CPU * get_nprocs();
-
-	if (settings->grouping >= BLOCK_BY_PROCESS || settings->by_flags)
-		cells *= 2;
-	bpf_map__set_max_entries(skel->maps.even_cells, cells);
-	bpf_map__set_max_entries(skel->maps.odd_cells, cells);
+	bpf_map__set_max_entries(skel->maps.cells, 2U << settings->cell_bits);
 	if (!settings->needs_owners) {
 		bpf_map__set_max_entries(skel->maps.owners, 1);
 		bpf_map__set_max_entries(skel->maps.followed, 1);
 		bpf_program__set_autoload(skel->progs.request_made, false);
 		bpf_program__set_autoload(skel->progs.bio_prepended, false);
 	}
-	if (!settings->with_pattern)
-		bpf_map__set_max_entries(skel->maps.next_sectors, 1);
 	if (!settings->send_followed && !settings->slow_ns)
 		bpf_map__set_max_entries(skel->maps.completions, getpagesize());
 }
@@ -329,6 +327,24 @@ static int attach(struct block_bpf *skel)
 	return 0;
 }
 
+static size_t mapped_bytes(const struct block_probes *probes)
+{
+	return 2 * sizeof(struct block_cell) * probes->cells_per_table;
+}
+
+static int map_cells(struct block_probes *probes)
+{
+	void *cells;
+
+	probes->cells_per_table = 1U << probes->skel->rodata->settings.cell_bits;
+	cells = mmap(NULL, mapped_bytes(probes), PROT_READ | PROT_WRITE, MAP_SHARED,
+		     bpf_map__fd(probes->skel->maps.cells), 0);
+	if (cells == MAP_FAILED)
+		return log_errno("cannot map the block probes' tables");
+	probes->cells = cells;
+	return 0;
+}
+
 static int start(struct block_probes *probes)
 {
 	struct block_bpf *skel = probes->skel = block_bpf__open();
@@ -347,12 +363,11 @@ static int start(struct block_probes *probes)
 	err = block_bpf__load(skel);
 	if (err)
 		return kernel_load_failed(err, "block probes");
-	probes->idle_cells = skel->maps.odd_cells;
 	probes->ring =
 		ring_buffer__new(bpf_map__fd(skel->maps.completions), pass_request, probes, NULL);
 	if (!probes->ring)
 		return log_errno("cannot map the block probes' ring");
-	return attach(skel);
+	return map_cells(probes) ?: attach(skel);
 }
 
 int block_probes_open(const struct block_probes_options *options, struct block_probes **out)
@@ -381,6 +396,8 @@ void block_probes_close(struct block_probes *probes)
 {
 	if (!probes)
 		return;
+	if (probes->cells)
+		munmap(probes->cells, mapped_bytes(probes));
 	ring_buffer__free(probes->ring);
 	block_bpf__destroy(probes->skel);
 	free(probes);
@@ -410,13 +427,12 @@ void block_probes_drain(struct block_probes *probes)
 int block_probes_turn(struct block_probes *probes)
 {
 	const struct block_bpf *skel = probes->skel;
-	int zero = 0, fd = bpf_map__fd(probes->idle_cells);
+	int zero = 0, token = bpf_map__fd(skel->maps.fence_token);
 
-	/* An update of a map of maps returns once no program can still be using the old one. */
-	if (bpf_map_update_elem(bpf_map__fd(skel->maps.current_cells), &zero, &fd, BPF_ANY))
-		return log_errno("cannot swap the block probes' tables");
-	probes->idle_cells = probes->idle_cells == skel->maps.odd_cells ? skel->maps.even_cells
-									: skel->maps.odd_cells;
+	skel->bss->first_cell ^= probes->cells_per_table;
+	/* This returns once every program that was running has ended. */
+	if (bpf_map_update_elem(bpf_map__fd(skel->maps.fence), &zero, &token, BPF_ANY))
+		return log_errno("cannot wait for the block probes");
 	return 0;
 }
 
@@ -428,28 +444,20 @@ static void take_growth(const __u64 *counter, uint64_t *reported, uint64_t *grow
 	*reported = now;
 }
 
-int block_probes_collect(struct block_probes *probes, struct block_gaps *gaps)
+void block_probes_collect(struct block_probes *probes, struct block_gaps *gaps)
 {
-	struct block_cell_key keys[BATCH_CELLS];
-	struct block_cell cells[BATCH_CELLS];
 	const struct block_bpf *skel = probes->skel;
-	uint32_t position = 0;
-	int err = 0;
+	struct block_cell *idle = probes->cells + (skel->bss->first_cell ^ probes->cells_per_table);
 
-	while (!err) {
-		uint32_t count = BATCH_CELLS;
-
-		err = bpf_map_lookup_and_delete_batch(bpf_map__fd(probes->idle_cells), &position,
-						      &position, keys, cells, &count, NULL);
-		if (err && err != -ENOENT)
-			return log_errno("cannot read the block probes' table");
-		for (uint32_t i = 0; i < count; i++)
-			pass_cell(probes, &keys[i], &cells[i]);
+	for (struct block_cell *cell = idle; cell < idle + probes->cells_per_table; cell++) {
+		if (cell->claim.tag)
+			pass_cell(probes, cell);
+		if (cell->claim.claimants)
+			*cell = (struct block_cell){};
 	}
 	for (int cause = 0; cause < LOSS_CAUSES; cause++)
 		take_growth(&skel->bss->losses[cause], &probes->reported.lost[cause],
 			    &gaps->lost[cause]);
 	take_growth(&skel->bss->begun_too_early, &probes->reported.begun_too_early,
 		    &gaps->begun_too_early);
-	return 0;
 }

@@ -54,4 +54,4 @@ void block_probes_drain(struct block_probes *probes);
  */
 int block_probes_turn(struct block_probes *probes);
 /* After each turn: passes that interval to on_row, and adds what it lacks to gaps. */
-int block_probes_collect(struct block_probes *probes, struct block_gaps *gaps);
+void block_probes_collect(struct block_probes *probes, struct block_gaps *gaps);
