@@ -352,7 +352,7 @@ static __always_inline struct block_flight_entry *find_request(struct request *r
 		entry->claim.tag = tag;
 		return entry;
 	}
-	return bpf_map_lookup_elem(&other_flights, &rq);
+	return lookup_address(&other_flights, rq);
 }
 
 /* entry is what the tables have for this address, if anything. False if they are full. */
@@ -362,7 +362,7 @@ static __always_inline bool begin_flight(void *address, struct block_flight_entr
 	fresh->flight.state = BLOCK_ISSUED;
 	fresh->flight.sequential = is_sequential(&fresh->flight);
 	if (!entry)
-		return !bpf_map_update_elem(&other_flights, &address, fresh, BPF_NOEXIST);
+		return !update_address(&other_flights, address, fresh);
 	/* Its previous use never completed, that we saw. */
 	if (entry->flight.state != BLOCK_IDLE && entry->flight.owner.wanted)
 		count_loss(LOSS_PROBE_MISSED);
@@ -538,7 +538,7 @@ static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
 	if (settings.needs_owners)
 		describe_submitter(&flight->owner, bio);
 	flight->issued_ns = bpf_ktime_get_ns();
-	if (!begin_flight(bio, bpf_map_lookup_elem(&other_flights, &bio), &fresh))
+	if (!begin_flight(bio, lookup_address(&other_flights, bio), &fresh))
 		count_loss(LOSS_TABLE_FULL);
 }
 
@@ -557,7 +557,7 @@ SEC("tp_btf/block_bio_complete")
 int bio_completed(__u64 *ctx)
 {
 	struct bio *bio = (void *)ctx[1];
-	struct block_flight_entry *entry = bpf_map_lookup_elem(&other_flights, &bio);
+	struct block_flight_entry *entry = lookup_address(&other_flights, bio);
 	struct gendisk *disk = bio_disk(bio);
 	struct block_flight ending = {};
 

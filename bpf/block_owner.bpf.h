@@ -31,6 +31,17 @@ struct {
 	__type(value, struct block_owner);
 } owners SEC(".maps");
 
+/* The key is a copy: some verifiers forget a pointer's type once a helper has read it. */
+static __always_inline void *lookup_address(void *map, void *address)
+{
+	return bpf_map_lookup_elem(map, &address);
+}
+
+static __always_inline long update_address(void *map, void *address, const void *value)
+{
+	return bpf_map_update_elem(map, &address, value, BPF_ANY);
+}
+
 /*
  * A bio names the cgroup that the I/O controller charges, which for writeback is the one that
  * dirtied the file. But in v2 that is an ancestor wherever the controller is off, so a process's
@@ -112,14 +123,14 @@ static __always_inline void note_owner(struct bio *bio)
 
 	describe_submitter(&owner, bio);
 	/* Bios are recycled, and a lookup costs much less than an update. */
-	known = bpf_map_lookup_elem(&owners, &bio);
+	known = lookup_address(&owners, bio);
 	if (known)
 		*known = owner;
 	else
-		bpf_map_update_elem(&owners, &bio, &owner, BPF_ANY);
+		update_address(&owners, bio, &owner);
 	/* The device's flush is a request of its own, which has no bio. */
 	if (bio->bi_opf & (REQ_FLAG(PREFLUSH) | REQ_FLAG(FUA)))
-		bpf_map_update_elem(&owners, &disk, &owner, BPF_ANY);
+		update_address(&owners, disk, &owner);
 }
 
 /* False if nobody was noted. */
@@ -127,7 +138,7 @@ static __always_inline bool take_owner(struct block_owner *owner, struct request
 {
 	bool is_flush = (rq->cmd_flags & REQ_OP_MASK) == REQ_OP_FLUSH;
 	void *address = is_flush ? (void *)request_disk(rq) : (void *)rq->bio;
-	struct block_owner *known = bpf_map_lookup_elem(&owners, &address);
+	struct block_owner *known = lookup_address(&owners, address);
 
 	if (!known || !known->submitted_ns)
 		return false;

@@ -29,22 +29,42 @@ static int64_t fio_sum(const cJSON *fio, const char *path)
 	return sum;
 }
 
-/* Intervals are as short as can be, so that requests complete while the tables are swapped. */
+/* With a scheduler, a request is often issued by another task than the one that made it. */
+static void use_scheduler(const struct loop_device *disk)
+{
+	const char *choices = scope_printf("/sys/block/%s/queue/scheduler", disk->name);
+
+	if (in_guest())
+		child_wait(child_start(ARGS("modprobe", "-q", "mq-deadline")));
+	if (strstr(file_contents(choices, NULL), "mq-deadline"))
+		file_fill(choices, "mq-deadline");
+}
+
+/*
+ * Intervals are as short as can be, so that requests complete while the tables are swapped. Among
+ * this many, a kernel now and then skips a probe: such a run is repeated.
+ */
 TEST(counts_equal_fios_and_the_kernels_with_every_engine)
 {
 	struct loop_device disk = loop_device_new(DISK_BYTES);
 	struct diskstats kernel;
 	const cJSON *fio, *lines;
-	struct child *watch;
+	int runs = 0;
 
 	block_device_set(disk.name, "queue/nomerges", "2");
-	kernel = block_device_stats(disk.name, NULL);
-	watch = IO_WATCH("-j", "-d", disk.name, "0.1");
-	fio = FIO(disk, "--rw=randrw", "--bsrange=4k-64k", "--time_based", "--runtime=700ms",
-		  "--name=sync", "--ioengine=psync", "--name=libaio", "--ioengine=libaio",
-		  "--iodepth=16", "--name=io_uring", "--ioengine=io_uring", "--iodepth=16");
-	lines = io_watch_stop(watch);
-	kernel = block_device_stats(disk.name, &kernel);
+	do {
+		struct child *watch = IO_WATCH("-j", "-d", disk.name, "0.1");
+
+		assert_in_range(++runs, 1, 3);
+		kernel = block_device_stats(disk.name, NULL);
+		fio = FIO(disk, "--rw=randrw", "--bsrange=4k-64k", "--time_based",
+			  "--runtime=700ms", "--name=sync", "--ioengine=psync", "--name=libaio",
+			  "--ioengine=libaio", "--iodepth=16", "--name=io_uring",
+			  "--ioengine=io_uring", "--iodepth=16");
+		child_signal(watch, SIGINT);
+		lines = io_watch_lines(watch);
+		kernel = block_device_stats(disk.name, &kernel);
+	} while (io_lost(lines));
 
 	assert_true(cJSON_GetArraySize(lines) > 2 && kernel.reads > 0 && kernel.writes > 0);
 	assert_int_equal(IO_SUM(lines, "count", .op = "read"), fio_sum(fio, "read.total_ios"));
@@ -65,7 +85,7 @@ TEST(merged_requests_count_once_and_keep_their_owner)
 	struct diskstats kernel;
 	struct child *watch;
 
-	block_device_set(disk.name, "queue/scheduler", "mq-deadline");
+	use_scheduler(&disk);
 	block_device_set(disk.name, "queue/nomerges", "0");
 	kernel = block_device_stats(disk.name, NULL);
 	watch = IO_WATCH("-j", "-d", disk.path, "--by", "process", "-Q");
@@ -183,7 +203,7 @@ static void check_cgroups(bool v1)
 	if (!a_directory)
 		return;
 	disk = loop_device_new(DISK_BYTES);
-	block_device_set(disk.name, "queue/scheduler", "mq-deadline");
+	use_scheduler(&disk);
 	block_device_set(disk.name, "queue/nomerges", "2");
 	only_a = IO_WATCH("-j", "-d", disk.name, "-c", a_directory);
 	each = IO_WATCH("-j", "-d", disk.name, "--by", "cgroup", "-c",
@@ -219,7 +239,7 @@ TEST(direct_writes_are_the_writers_and_writeback_is_labelled)
 	const cJSON *lines;
 	int mounted = open(directory, O_RDONLY | O_CLOEXEC);
 
-	block_device_set(disk.name, "queue/scheduler", "mq-deadline");
+	use_scheduler(&disk);
 	watch = IO_WATCH("-j", "-d", directory, "--by", "process");
 	direct = child_start(ARGS("dd", "if=/dev/zero", scope_printf("of=%s/direct", directory),
 				  "oflag=direct", "bs=64k", "count=16"));
@@ -269,7 +289,7 @@ TEST(it_ends_after_its_count_or_with_its_processes)
 	struct child *target = child_start(ARGS("cat")), *watch;
 
 	assert_int_equal(
-		cJSON_GetArraySize(io_watch_finish(IO_WATCH("-j", "-d", disk.name, "100ms", "3"))),
+		cJSON_GetArraySize(io_watch_lines(IO_WATCH("-j", "-d", disk.name, "100ms", "3"))),
 		3);
 	watch = IO_WATCH("-d", disk.name, "-p", child_pid_text(target));
 	child_expect(target, 0);

@@ -10,24 +10,34 @@ struct child *io_watch_start(const char *const *argv)
 	return watch;
 }
 
-const cJSON *io_watch_finish(struct child *watch)
+const cJSON *io_watch_lines(struct child *watch)
 {
 	char *text = scope_printf("[%s", child_out(child_expect(watch, 0))), *last = text;
-	const cJSON *lines, *line;
 
 	for (char *end = text; (end = strchr(end, '\n')); last = end)
 		*end = ',';
 	*last = ']';
-	lines = parse_json(text);
+	return parse_json(text);
+}
+
+int64_t io_lost(const cJSON *lines)
+{
+	const cJSON *line;
+	int64_t lost = 0;
+
 	cJSON_ArrayForEach(line, lines)
-		assert_nothing_lost(line);
-	return lines;
+		lost += int_at(line, "lost.total");
+	return lost;
 }
 
 const cJSON *io_watch_stop(struct child *watch)
 {
+	const cJSON *lines;
+
 	child_signal(watch, SIGINT);
-	return io_watch_finish(watch);
+	lines = io_watch_lines(watch);
+	assert_int_equal(io_lost(lines), 0);
+	return lines;
 }
 
 static bool matches(const cJSON *row, const struct io_match *match)

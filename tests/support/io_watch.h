@@ -8,10 +8,11 @@
 
 /* Returns once its probes are live. */
 struct child *io_watch_start(const char *const *argv);
-/* Stops it as Ctrl-C does, and returns its lines as an array. Any loss fails the test. */
+/* Waits for its end, and returns its lines as an array. */
+const cJSON *io_watch_lines(struct child *watch);
+/* The same after a Ctrl-C. Any loss fails the test. */
 const cJSON *io_watch_stop(struct child *watch);
-/* The same, for one that ends by itself. */
-const cJSON *io_watch_finish(struct child *watch);
+int64_t io_lost(const cJSON *lines);
 
 /* What is NULL or 0 matches any row, but for owner, which is then "all". */
 struct io_match {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -49,15 +50,26 @@ static void transfer(struct slow_file *file, int channel, const struct fuse_in_h
 {
 	static const char zeros[MAX_TRANSFER];
 	const struct fuse_read_in *range = (const void *)(request + 1); /* a write's begins alike */
+	static atomic_uint in_flight;
+	uint64_t end = SLOW_FILE_BYTES - file->missing_bytes;
+	uint32_t length = MIN(range->size, end - MIN(range->offset, end));
+	unsigned int now = ++in_flight, most = file->most_in_flight;
 
-	usleep(file->transfer_delay_us);
+	while (now > most && !atomic_compare_exchange_weak(&file->most_in_flight, &most, now))
+		;
+	if (request->opcode == FUSE_READ && length) {
+		length = MIN(length, file->longest_read ?: length);
+		file->bytes_read += length;
+		file->reads_from_page[range->offset / 4096]++;
+	}
+	usleep(file->transfer_delay_us + length * file->ns_per_byte / 1000);
+	in_flight--;
 	if (file->failing)
 		reply(channel, request, -EIO, NULL, 0);
 	else if (request->opcode == FUSE_WRITE)
 		REPLY(fuse_write_out, .size = range->size);
 	else
-		reply(channel, request, 0, zeros,
-		      MIN(range->size, SLOW_FILE_BYTES - MIN(range->offset, SLOW_FILE_BYTES)));
+		reply(channel, request, 0, zeros, length);
 }
 
 static void answer(struct slow_file *file, int channel, const struct fuse_in_header *request)
@@ -98,21 +110,34 @@ static void answer(struct slow_file *file, int channel, const struct fuse_in_hea
 	}
 }
 
-__attribute__((noreturn)) static void serve(struct slow_file *file, int channel)
+static void *take_requests(void *argument)
 {
-	static uint64_t request[(MAX_TRANSFER + 4096) / sizeof(uint64_t)];
+	uint64_t request[(MAX_TRANSFER + 4096) / sizeof(uint64_t)];
+	struct slow_file *file = argument;
+
+	while (read(STDIN_FILENO, request, sizeof(request)) > 0) {
+		while (file->stalled) {
+			file->holding = true;
+			usleep(1000);
+		}
+		file->holding = false;
+		answer(file, STDIN_FILENO, (const void *)request);
+	}
+	_exit(0);
+}
+
+static void serve(struct slow_file *file, int channel, int requests_at_once)
+{
+	pthread_t thread;
 
 	/* It must not outlive the test, nor keep the test's devices open. */
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	prctl(PR_SET_TIMERSLACK, 1);
 	dup2(channel, STDIN_FILENO);
 	closefrom(STDERR_FILENO + 1);
-	while (read(STDIN_FILENO, request, sizeof(request)) > 0) {
-		while ((file->holding = file->stalled))
-			usleep(1000);
-		answer(file, STDIN_FILENO, (const void *)request);
-	}
-	_exit(0);
+	while (--requests_at_once)
+		pthread_create(&thread, NULL, take_requests, file);
+	take_requests(file);
 }
 
 static void unmount(void *argument)
@@ -125,7 +150,7 @@ static void unmount(void *argument)
 	munmap(server, sizeof(*server));
 }
 
-struct slow_file *slow_file_mount(void)
+struct slow_file *slow_file_mount_concurrent(int requests_at_once)
 {
 	struct server *server = mmap(NULL, sizeof(*server), PROT_READ | PROT_WRITE,
 				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -145,11 +170,16 @@ struct slow_file *slow_file_mount(void)
 	pid = fork();
 	assert_return_code(pid, errno);
 	if (!pid)
-		serve(&server->file, channel);
+		serve(&server->file, channel, requests_at_once);
 	close(channel);
 	server->pid = pid;
 	scope_defer(unmount, server);
 	return &server->file;
+}
+
+struct slow_file *slow_file_mount(void)
+{
+	return slow_file_mount_concurrent(1);
 }
 
 void slow_file_await_held(const struct slow_file *file)

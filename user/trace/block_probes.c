@@ -362,7 +362,7 @@ static int start(struct block_probes *probes)
 	fit_to_settings(skel, &skel->rodata->settings);
 	err = block_bpf__load(skel);
 	if (err)
-		return kernel_load_failed(err, "block probes");
+		return kernel_load_failed(err, "block");
 	probes->ring =
 		ring_buffer__new(bpf_map__fd(skel->maps.completions), pass_request, probes, NULL);
 	if (!probes->ring)
