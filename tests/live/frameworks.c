@@ -1,4 +1,6 @@
 /* Clients that behave as torch_npu, MindSpore and ATB do: launched, and attached to late. */
+#include <unistd.h>
+
 #include "base/units.h"
 #include "tests/support/pools.h"
 #include "tests/support/traced.h"
@@ -203,6 +205,53 @@ TEST(python_steps_and_ranges_arrive)
 	assert_int_equal(range_count(report, "called"), 1);
 }
 
+/* Six steps of real training. `kept` is what the loop keeps of each loss. */
+static const cJSON *train_with_pytorch(const char *around, const char *kept)
+{
+	const char *python = "/usr/bin/python3";
+	const char *script = scope_printf("import contextlib, torch, tideline\n"
+					  "model, losses = torch.nn.Linear(64, 1), []\n"
+					  "sgd = torch.optim.SGD(model.parameters(), lr=0.01)\n"
+					  "print('ready', flush=True); input()\n"
+					  "with %s:\n"
+					  "  for _ in range(6):\n"
+					  "    with tideline.step():\n"
+					  "      loss = model(torch.randn(32, 64)).pow(2).mean()\n"
+					  "      sgd.zero_grad(); loss.backward(); sgd.step()\n"
+					  "      losses.append(%s)\n",
+					  around, kept);
+	struct traced traced;
+
+	if (access("/usr/lib/python3/dist-packages/torch", F_OK))
+		skip_because("python3-torch is not installed");
+	traced = trace(ARGS(python, "-Bc", script));
+	child_send(traced.target, "\n");
+	return traced_finish(traced);
+}
+
+TEST(pytorch_leaks_the_losses_that_it_keeps)
+{
+	const cJSON *report = train_with_pytorch("contextlib.nullcontext()", "loss"), *leak;
+	int64_t step = 2;
+
+	cJSON_ArrayForEach(leak, json_at(report, "step_leaks")) {
+		assert_string_equal(text_at(leak, "pool"), "torch");
+		assert_int_equal(int_at(leak, "step"), step++);
+		assert_int_equal(int_at(leak, "bytes"), sizeof(float));
+	}
+	assert_int_equal(step, 6);
+}
+
+TEST(a_sound_pytorch_loop_shows_its_operators_and_no_leak)
+{
+	const cJSON *report = train_with_pytorch("tideline.operators()", "loss.item()");
+	const cJSON *pool = pool_on(report, "torch", HOST_MEMORY);
+
+	assert_int_equal(cJSON_GetArraySize(json_at(report, "step_leaks")), 0);
+	assert_contains(json_shown(json_at(pool, "operators")), "aten.addmm");
+	assert_true(int_at(pool, "accesses") > 0);
+}
+
 static int launched(void **state __attribute__((unused)))
 {
 	late = false;
@@ -234,6 +283,8 @@ int main(void)
 		EITHER_WAY,
 		SCOPED_TEST(a_pool_that_is_busy_at_the_attach_ends_exact),
 		SCOPED_TEST(an_attach_leaves_malloc_alone_and_says_so),
+		SCOPED_TEST(pytorch_leaks_the_losses_that_it_keeps),
+		SCOPED_TEST(a_sound_pytorch_loop_shows_its_operators_and_no_leak),
 	};
 
 	return run_group(from_birth, launched) + run_group(running, attached_late);
