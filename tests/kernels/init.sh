@@ -15,7 +15,7 @@ set_up() {
 	printf 'root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n' >/etc/passwd
 	printf 'root:x:0:\nnogroup:x:65534:\n' >/etc/group
 	# The others make devices when they load, so a test asks for them itself.
-	for module in loop dm-mod dm-delay fuse; do
+	for module in loop dm-mod dm-delay fuse overlay; do
 		modprobe -q $module
 	done
 }

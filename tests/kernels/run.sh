@@ -4,11 +4,11 @@
 # usage: run.sh BUILD [5.10|6.1|6.12]...      (default: 5.10 6.12)
 #   TESTS="heap stacks"   only these programs of tests/live
 #   RUN="COMMAND"         a shell command to run in the guest instead
-#   TIME_LIMIT=600        seconds for each kernel
+#   TIME_LIMIT=900        seconds for each kernel
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
-MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 crc32c_generic lzo-rle)
+MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 overlay crc32c_generic lzo-rle)
 TOOLS=(dmsetup fio mkfs.ext4)
 
 die() {
@@ -105,18 +105,22 @@ build_root() {
 # The first serial port carries the kernel's log, and the second the tests' output.
 boot() {
 	local console=$cache/$1/console.log output=$cache/$1/tests.log
-	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic mitigations=off tsc=reliable"
+	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic softlockup_panic=1"
 
+	options+=" mitigations=off tsc=reliable"
 	[ "$1" = 6.12 ] && options+=" preempt=full"
-	cat "$work/root.cpio" "$cache/$1/modules.cpio" >"$work/initramfs"
-	timeout --foreground "${TIME_LIMIT:-600}" qemu-system-x86_64 -accel tcg -smp 2 -m 2G \
-		-nodefaults -display none -no-reboot -serial "file:$console" -serial stdio \
-		-kernel "$cache/$1/vmlinuz" -initrd "$work/initramfs" -append "$options" \
-		</dev/null | tee "$output" || echo "QEMU failed or ran out of time"
-	if grep -E -A 40 'WARNING: CPU|BUG:|Oops|Kernel panic|detected stall' "$console"; then
+	cat "$work/root.cpio" "$cache/$1/modules.cpio" >"$work/$1.cpio"
+	# With a thread for each CPU, QEMU 7.2 can keep running code that the kernel has since
+	# patched, and then spins for ever where a tracepoint was being switched on.
+	timeout --foreground "${TIME_LIMIT:-900}" qemu-system-x86_64 -accel tcg,thread=single \
+		-smp 2 -m 2G -nodefaults -display none -no-reboot -serial "file:$console" \
+		-serial stdio -kernel "$cache/$1/vmlinuz" -initrd "$work/$1.cpio" \
+		-append "$options" </dev/null | tee "$output" || echo "QEMU failed or ran out of time"
+	if grep -E -m 1 -A 40 'WARNING: CPU|BUG:|Oops|Kernel panic|detected stall' "$console"; then
 		echo "the kernel complained: see $console"
 		return 1
 	fi
+	echo "took $SECONDS s"
 	grep -qx 'guest: passed' "$output"
 }
 
@@ -132,11 +136,18 @@ work=$(mktemp -d "$cache/work.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 
 build_root
-failed=()
 for kernel; do
 	fetch_kernel "$kernel"
-	SECONDS=0
-	boot "$kernel" || failed+=("$kernel")
-	echo "Linux $kernel took $SECONDS s"
+done
+# Side by side, as each guest uses one of this machine's CPUs.
+SECONDS=0
+declare -A guests
+for kernel; do
+	(boot "$kernel" | sed -u "s/^/$kernel\t/") &
+	guests[$kernel]=$!
+done
+failed=()
+for kernel; do
+	wait "${guests[$kernel]}" || failed+=("$kernel")
 done
 [ ${#failed[@]} -eq 0 ] || die "failed on Linux ${failed[*]}"
