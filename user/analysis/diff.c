@@ -64,20 +64,21 @@ static uint64_t frame_identity(const struct stacks *stacks, uint32_t frame)
 
 static uint64_t identity_of(struct builder *builder, const struct census_entry *entry)
 {
-	struct u32_list frames;
+	uint32_t position = stacks_first(builder->stacks, entry->stack);
 	uint64_t hash = 1;
 
 	if (entry->kind != CENSUS_SITE)
 		return mix_text(hash, entry->name);
-	frames = stacks_frames(builder->stacks, entry->stack);
+
 	/* Within one capture, the stack itself will do. */
-	if (!builder->frame_identities || !frames.count)
+	if (!builder->frame_identities || !position)
 		return entry->stack;
-	for (uint32_t i = 0; i < frames.count; i++) {
-		uint64_t *known = &builder->frame_identities[frames.items[i]];
+	while (position) {
+		uint32_t frame = stacks_next(builder->stacks, &position);
+		uint64_t *known = &builder->frame_identities[frame];
 
 		if (!*known)
-			*known = frame_identity(builder->stacks, frames.items[i]);
+			*known = frame_identity(builder->stacks, frame);
 		hash = mix(hash, *known);
 	}
 	return hash;

@@ -6,6 +6,7 @@
  */
 #include "analysis/growth.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/units.h"
@@ -111,10 +112,12 @@ struct growth growth_judge(const struct history *history, uint64_t live_bytes, u
 	struct history until_end = *history;
 	struct curve curve = { &until_end, .end_ns = MAX(end_ns, history->changed_ns) };
 	uint64_t life_ns = curve.end_ns - MIN(start_ns, history->start_ns);
+	float floors[HISTORY_SPANS];
 	struct growth lately;
 
-	if (!live_bytes || !history->span_shift)
+	if (!live_bytes || !history->floors)
 		return (struct growth){ .trend = TREND_LEVEL };
+	until_end.floors = memcpy(floors, history->floors, sizeof(floors));
 	history_note(&until_end, curve.end_ns, live_bytes, live_bytes);
 	draw_curve(&curve, live_bytes);
 	/* The later half alone shows a slow leak at a site that also made a large start. */

@@ -14,16 +14,19 @@ static bool is_far_above(double more, double less)
 	       more > WIDE_GAP_RATIO * less;
 }
 
-/* A reason is offered if it can account for half of the gap. */
+/* The largest of three reasons, if together they can account for half of the gap. */
 static enum rss_gap explain_more_resident(const struct residency *residency, uint64_t heap_bytes)
 {
-	double half_gap = (residency->anonymous_growth - residency->heap_growth) / 2;
+	double freed = (double)residency->heap_peak_bytes - heap_bytes;
+	double overhead = (double)residency->heap_blocks * BLOCK_OVERHEAD_BYTES;
+	double mapped = MAX(residency->mapped_growth, 0);
 
-	if ((double)residency->heap_peak_bytes - heap_bytes >= half_gap)
-		return GAP_FREED_BUT_KEPT;
-	if ((double)residency->heap_blocks * BLOCK_OVERHEAD_BYTES >= half_gap)
-		return GAP_BLOCK_OVERHEAD;
-	return residency->mapped_growth >= half_gap ? GAP_OWN_MAPPINGS : GAP_UNEXPLAINED;
+	if (freed + overhead + mapped < (residency->anonymous_growth - residency->heap_growth) / 2)
+		return GAP_UNEXPLAINED;
+	/* Mappings count half, as they need not be resident. */
+	if (mapped / 2 > MAX(freed, overhead))
+		return GAP_OWN_MAPPINGS;
+	return freed > overhead ? GAP_FREED_BUT_KEPT : GAP_BLOCK_OVERHEAD;
 }
 
 struct residency residency_compare(const struct process *process)

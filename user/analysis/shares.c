@@ -56,11 +56,28 @@ static int compare_shares(const void *left, const void *right)
 	return order ?: strcmp(a->name ?: "", b->name ?: "");
 }
 
+struct leak_search {
+	uint32_t steps_ended;
+	uint64_t *bytes; /* by holder */
+};
+
+static void check_block(void *context, const struct block *block)
+{
+	const struct leak_search *search = context;
+
+	if (block->holder != NO_HOLDER && block_outlived_step(block, search->steps_ended))
+		search->bytes[block->holder] += block->size;
+}
+
 struct share *shares_of(const struct pool *pool, enum share_kind kind)
 {
+	struct leak_search leaks = { family_steps_ended(pool->family),
+				     xcalloc(hmlenu(pool->holders), sizeof(uint64_t)) };
 	struct share_index *indexes = NULL;
 	struct share *shares = NULL;
 
+	if (pool->holders && leaks.steps_ended)
+		pool_visit_blocks(pool, check_block, &leaks);
 	map_for_each(holder, pool->holders) {
 		uint32_t id = id_of(&holder->key, kind);
 		struct share *share;
@@ -73,10 +90,13 @@ struct share *shares_of(const struct pool *pool, enum share_kind kind)
 		share->live_bytes += holder->tally.live_bytes;
 		share->live_blocks += holder->tally.live_blocks;
 		share->bytes_at_peak += pool_bytes_at_peak(pool, &holder->tally);
+		share->step_leak_bytes +=
+			holder->late_freed_bytes + leaks.bytes[holder - pool->holders];
 		share->allocs += holder->tally.allocs;
 		share->allocated_bytes += holder->tally.allocated_bytes;
 	}
 	hmfree(indexes);
+	free(leaks.bytes);
 	if (arrlen(shares) == 1 && !shares[0].name)
 		arrfree(shares);
 	array_sort(shares, compare_shares);

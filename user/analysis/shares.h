@@ -17,6 +17,7 @@ struct share {
 	uint64_t bytes_at_peak;
 	uint64_t allocs;
 	uint64_t allocated_bytes;
+	uint64_t step_leak_bytes; /* freed later or not */
 };
 
 /* A growable array, by bytes at the peak; empty if no block had a name of that kind. */

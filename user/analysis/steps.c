@@ -52,9 +52,7 @@ static int compare_entries(const void *left, const void *right)
 
 struct step_leak *steps_find_leaks(const struct pool *pool)
 {
-	const struct family *family = pool->family;
-	struct search search = { .steps_ended = family->closed ? family->steps_ended_at_close
-							       : family->process->steps_ended };
+	struct search search = { .steps_ended = family_steps_ended(pool->family) };
 	struct step_leak *leaks = NULL;
 
 	if (pool->is_heap || !search.steps_ended)

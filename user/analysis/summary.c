@@ -88,12 +88,17 @@ static void note_age(void *context, const struct block *block)
 static void add_site(struct pool_summary *summary, const struct site *site)
 {
 	const struct pool *pool = summary->pool;
+	const struct process *process = pool->family->process;
 	struct site_summary added = { site,
 				      .bytes_at_peak = pool_bytes_at_peak(pool, &site->tally) };
 
 	if (site->key != STACK_INHERITED)
 		added.growth = growth_judge(&site->history, site->tally.live_bytes,
 					    pool->first_alloc_ns, summary->end_ns);
+	/* What has not grown in whole steps since the warm-up belongs to a long start. */
+	if (added.growth.trend == TREND_GROWING && process->steps_ended > 2 &&
+	    site->history.rose_ns < process->second_step_ns)
+		added.growth.trend = TREND_LEVELLED;
 	if (added.growth.trend == TREND_GROWING) {
 		summary->growing_sites++;
 		summary->growing_bytes += site->tally.live_bytes;

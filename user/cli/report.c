@@ -8,10 +8,12 @@
 #include "output/report_json.h"
 
 #define EXIT_LEAKED 3
+#define MANY_STACKS 100000
 
 enum {
 	OPTION_AT = 256,
 	OPTION_TOP,
+	OPTION_LIVE,
 	OPTION_FULL_STACKS,
 	OPTION_FAIL_ON_LEAK,
 };
@@ -31,6 +33,7 @@ static const struct argp_option option_table[] = {
 	{ "top", OPTION_TOP, "N", 0, "Rows in each list (default: 10; with --json, all)", 0 },
 	{ .doc = "Output:" },
 	{ "json", 'j', NULL, 0, "One JSON object, for programs", 0 },
+	{ "live", OPTION_LIVE, NULL, 0, "With --json, only the sites that still hold memory", 0 },
 	{ "full-stacks", OPTION_FULL_STACKS, NULL, 0, "Fold no frame, and shorten no name", 0 },
 	{ .doc = "For CI:" },
 	{ "fail-on-leak", OPTION_FAIL_ON_LEAK, "BYTES", 0,
@@ -52,6 +55,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_TOP:
 		options->report.top = command_count(state, "--top", arg, 1, UINT32_MAX);
+		break;
+	case OPTION_LIVE:
+		options->report.live_only = true;
 		break;
 	case OPTION_FULL_STACKS:
 		options->report.full_stacks = true;
@@ -108,6 +114,10 @@ static int report(struct model *model, const struct options *options)
 	if (options->at_ns != UINT64_MAX && options->at_ns > model->last_event_ns)
 		log_warning("the capture ends at %s, so that is the moment shown",
 			    units_duration(model->last_event_ns).text);
+	if (options->json && !options->report.top && !options->report.live_only &&
+	    stacks_count(model->stacks) > MANY_STACKS)
+		log_info("listing %s stacks; --live or --top gives far less",
+			 units_count(stacks_count(model->stacks)).text);
 	if (options->json)
 		report_json_print(model, &options->report, stdout);
 	else

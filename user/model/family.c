@@ -197,3 +197,8 @@ bool family_traced_throughout(const struct family *family)
 {
 	return !family->closed && arrlen(family->windows) <= 1;
 }
+
+uint32_t family_steps_ended(const struct family *family)
+{
+	return family->closed ? family->steps_ended_at_close : family->process->steps_ended;
+}

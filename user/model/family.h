@@ -55,4 +55,6 @@ struct pool *family_count_unmatched(struct family *family, uint64_t reference);
 void family_open_window(struct family *family, uint64_t time_ns);
 void family_close_window(struct family *family, uint64_t time_ns, uint32_t steps_ended);
 bool family_traced_throughout(const struct family *family);
+/* By the moment that its blocks are of. */
+uint32_t family_steps_ended(const struct family *family);
 void family_forget_blocks(struct family *family);

@@ -12,11 +12,14 @@
 struct history {
 	uint64_t start_ns;
 	uint64_t changed_ns;
+	uint64_t rose_ns;
 	uint8_t span_shift; /* a span lasts 2^span_shift ns; 0 while empty */
 	uint8_t last_span;
 	bool shrank;
-	float floors[HISTORY_SPANS];
+	/* NULL while it has had only one block at a time, as most sites do; all are then 0. */
+	float *floors;
 };
 
 /* The level went from `before` to `after`. With both the same, time has passed. */
 void history_note(struct history *history, uint64_t time_ns, uint64_t before, uint64_t after);
+void history_clear(struct history *history);

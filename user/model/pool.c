@@ -9,7 +9,6 @@
 
 /* A block that more operations than this pass by between two accesses lay idle. */
 #define IDLE_OPERATIONS 3000
-#define NO_HOLDER	UINT32_MAX
 
 struct pool *pool_new(struct family *family, int32_t device, bool is_heap)
 {
@@ -126,6 +125,8 @@ static void count_late_free(struct pool *pool, const struct block *block, uint64
 	}
 	late->amount.bytes += bytes;
 	late->amount.blocks += blocks;
+	if (block->holder != NO_HOLDER)
+		pool->holders[block->holder].late_freed_bytes += bytes;
 }
 
 static void count_inefficient(struct pool *pool, const struct block *block, enum inefficiency kind,
@@ -416,7 +417,7 @@ void pool_forget_blocks(struct pool *pool)
 	pool->mappings = NULL;
 	map_for_each(site, pool->sites) {
 		empty_tally(pool, &site->tally);
-		site->history = (struct history){ 0 };
+		history_clear(&site->history);
 	}
 	map_for_each(holder, pool->holders)
 		empty_tally(pool, &holder->tally);

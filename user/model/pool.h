@@ -11,6 +11,7 @@
 #include "model/history.h"
 
 #define POOL_RECENT_SITES 256
+#define NO_HOLDER	  UINT32_MAX /* of heap blocks and mappings */
 
 /* A share of a pool. */
 struct tally {
@@ -52,6 +53,7 @@ struct holder_key {
 struct holder {
 	struct holder_key key;
 	struct tally tally;
+	uint64_t late_freed_bytes;
 };
 
 /* Live bytes through one step. */

@@ -90,7 +90,8 @@ static void start_range(struct process *process, const struct event *event)
 
 	if (is_step) {
 		end_step(process);
-		process->steps_begun++;
+		if (++process->steps_begun == 2)
+			process->second_step_ns = event->time_ns;
 		array_for_each(pool, process->pools)
 			pool_begin_step(*pool, process->steps_begun);
 		if (process->observer->step_began)

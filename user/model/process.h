@@ -55,6 +55,7 @@ struct process {
 	struct activity activity;
 	uint32_t steps_begun;
 	uint32_t steps_ended;
+	uint64_t second_step_ns; /* when warm-up ended */
 	uint64_t unmatched_accesses;
 	struct failure *failures;
 	struct event_loss *losses;

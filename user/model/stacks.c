@@ -16,15 +16,25 @@ struct frame {
 	struct symbol *symbols;
 };
 
+/*
+ * Stacks are paths in a tree. A new one shares its outer frames with the one before it, which
+ * costs no look-up and saves most of them.
+ */
+struct node {
+	uint32_t frame;
+	uint32_t caller; /* a node's index plus 1, or 0 */
+};
+
 struct stack {
-	uint32_t *frames;
-	uint32_t depth;
+	uint32_t innermost; /* likewise */
 	bool truncated;
 };
 
-/* Each array is indexed by id - 1. */
 struct stacks {
 	struct names names;
+	struct node *nodes;
+	uint32_t *last_path; /* the newest stack's nodes, outermost first */
+			     /* Indexed by id - 1: */
 	uint32_t *module_paths;
 	struct frame *frames;
 	struct stack *stacks;
@@ -39,8 +49,8 @@ void stacks_free(struct stacks *stacks)
 {
 	array_for_each(frame, stacks->frames)
 		free(frame->symbols);
-	array_for_each(stack, stacks->stacks)
-		free(stack->frames);
+	arrfree(stacks->nodes);
+	arrfree(stacks->last_path);
 	arrfree(stacks->module_paths);
 	arrfree(stacks->frames);
 	arrfree(stacks->stacks);
@@ -63,12 +73,20 @@ static void add_symbol(struct stacks *stacks, const struct event_symbol *symbol)
 
 static void add_stack(struct stacks *stacks, const struct event_stack *event)
 {
-	struct stack stack = {
-		.frames = xmemdup(event->frames.items, event->frames.count * sizeof(uint32_t)),
-		.depth = event->frames.count,
-		.truncated = event->truncated,
-	};
+	struct stack stack = { .truncated = event->truncated };
+	size_t depth = event->frames.count;
 
+	for (size_t level = 0; level < depth; level++) {
+		struct node node = { event->frames.items[depth - 1 - level], stack.innermost };
+
+		if (level >= arrlenu(stacks->last_path) ||
+		    stacks->nodes[stacks->last_path[level] - 1].frame != node.frame) {
+			arrput(stacks->nodes, node);
+			arrsetlen(stacks->last_path, level + 1);
+			stacks->last_path[level] = arrlen(stacks->nodes);
+		}
+		stack.innermost = stacks->last_path[level];
+	}
 	arrput(stacks->stacks, stack);
 }
 
@@ -92,16 +110,27 @@ static const struct stack *find_stack(const struct stacks *stacks, uint32_t id)
 	return id && id <= arrlenu(stacks->stacks) ? &stacks->stacks[id - 1] : &unknown;
 }
 
-struct u32_list stacks_frames(const struct stacks *stacks, uint32_t id)
+uint32_t stacks_first(const struct stacks *stacks, uint32_t id)
 {
-	const struct stack *stack = find_stack(stacks, id);
+	return find_stack(stacks, id)->innermost;
+}
 
-	return (struct u32_list){ stack->frames, stack->depth };
+uint32_t stacks_next(const struct stacks *stacks, uint32_t *position)
+{
+	const struct node *node = &stacks->nodes[*position - 1];
+
+	*position = node->caller;
+	return node->frame;
 }
 
 bool stacks_truncated(const struct stacks *stacks, uint32_t id)
 {
 	return find_stack(stacks, id)->truncated;
+}
+
+uint32_t stacks_count(const struct stacks *stacks)
+{
+	return arrlenu(stacks->stacks);
 }
 
 uint32_t stacks_frame_count(const struct stacks *stacks)
@@ -137,10 +166,10 @@ struct stack_line *stacks_frame_lines(const struct stacks *stacks, uint32_t fram
 
 struct stack_line *stacks_lines(const struct stacks *stacks, uint32_t stack)
 {
-	struct u32_list frames = stacks_frames(stacks, stack);
+
 	struct stack_line *lines = NULL;
 
-	for (uint32_t i = 0; i < frames.count; i++)
-		append_lines(stacks, frames.items[i], &lines);
+	for (uint32_t position = stacks_first(stacks, stack); position;)
+		append_lines(stacks, stacks_next(stacks, &position), &lines);
 	return lines;
 }

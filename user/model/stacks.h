@@ -25,10 +25,13 @@ void stacks_free(struct stacks *stacks);
 /* Takes MODULE, FRAME, SYMBOL and STACK events. */
 void stacks_apply(struct stacks *stacks, const struct event *event);
 
-/* Innermost first; empty for a stack that is not known. */
-struct u32_list stacks_frames(const struct stacks *stacks, uint32_t stack);
+/* The position of the innermost frame; 0 for a stack that is not known. */
+uint32_t stacks_first(const struct stacks *stacks, uint32_t stack);
+/* Returns the frame at *position, and moves that outwards, or to 0 after the last. */
+uint32_t stacks_next(const struct stacks *stacks, uint32_t *position);
 bool stacks_truncated(const struct stacks *stacks, uint32_t stack);
-/* Frame ids run from 1 to this. */
+/* Ids run from 1 to these. */
+uint32_t stacks_count(const struct stacks *stacks);
 uint32_t stacks_frame_count(const struct stacks *stacks);
 
 /* Each returns a growable array for the caller to free, innermost first. */

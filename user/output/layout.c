@@ -1,5 +1,6 @@
 #include "output/layout.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 #include <uniwidth.h>
@@ -50,12 +51,13 @@ void layout_heading(FILE *out, int indent, const char *format, ...)
 	free(text);
 }
 
-/* A number stays with the word after it, which is its unit. */
+/* A number stays with the word after it, which is mostly its unit. */
 static size_t word_length(const char *text)
 {
 	size_t length = strcspn(text, " ");
 
-	if (length && text[length] && strspn(text, "+-(0123456789.,") == length)
+	if (length && text[length] && strspn(text, "+-(0123456789.,") == length &&
+	    isdigit((unsigned char)text[length - 1]))
 		length += 1 + strcspn(text + length + 1, " ");
 	return length;
 }

@@ -2,6 +2,7 @@
 #include "output/report_sections.h"
 
 #include "analysis/residency.h"
+#include "analysis/shares.h"
 #include "base/containers.h"
 #include "output/layout.h"
 #include "output/stack_text.h"
@@ -75,16 +76,35 @@ static uint64_t weigh_step_leaks(const struct pool_summary *pool)
 	return step_leak_bytes(&pool->step_leak_totals);
 }
 
+/* Names the owner or the operator that made most of a pool's step leaks, if one did. */
+static struct words main_share(const struct pool_summary *pool, enum share_kind kind,
+			       const char *noun)
+{
+	struct share *shares = shares_of(pool->pool, kind);
+	struct words words = { "" };
+
+	array_for_each(share, shares)
+		if (share->name && share->step_leak_bytes > weigh_step_leaks(pool) / 2)
+			words = words_of(" %s %s %.150s.",
+					 share->step_leak_bytes == weigh_step_leaks(pool) ? "All"
+											  : "Most",
+					 noun, share->name);
+	shares_free(shares);
+	return words;
+}
+
 static void tell_step_leaks(const struct text_report *report, const struct pool_summary *pool)
 {
 	struct site_summary site = heaviest_site(pool, site_weight_step_leaks);
 
 	layout_paragraph(
 		report->out, BULLET,
-		"%s leaks across steps: %s from %s outlived the following step (%s). %s of it comes from %s.%s",
+		"%s leaks across steps: %s from %s outlived the following step (%s). The largest site is %s, with %s.%s%s%s",
 		subject_of(pool).text, units_bytes(weigh_step_leaks(pool)).text,
 		wording_steps(pool->step_leaks).text, wording_fate(&pool->step_leak_totals).text,
-		units_bytes(site_weight_step_leaks(&site)).text, label_of(report, &site).text,
+		label_of(report, &site).text, units_bytes(site_weight_step_leaks(&site)).text,
+		main_share(pool, SHARE_OWNER, "of it was allocated in the range").text,
+		main_share(pool, SHARE_OPERATOR, "of it was allocated by").text,
 		doubts_about(pool).text);
 }
 
@@ -186,7 +206,7 @@ static struct words explain_gap(const struct residency *residency)
 	switch (residency->gap) {
 	case GAP_OWN_MAPPINGS:
 		return words_of(
-			"The program's own mappings grew by %s, which can account for that: they are address space, resident where touched.",
+			"The program's own mappings grew by %s, which may be much of that: they are address space, resident where touched.",
 			units_bytes(residency->mapped_growth).text);
 	case GAP_FREED_BUT_KEPT:
 		return words_of(
@@ -194,7 +214,7 @@ static struct words explain_gap(const struct residency *residency)
 			units_bytes(residency->heap_peak_bytes).text);
 	case GAP_BLOCK_OVERHEAD:
 		return words_of(
-			"With %s, the allocator's headers and rounding can account for that.",
+			"With %s, the allocator's headers and rounding may be much of that.",
 			layout_count_of(residency->heap_blocks, "small block").text);
 	case GAP_REPLACING_OLDER:
 		return words_of(
@@ -205,7 +225,7 @@ static struct words explain_gap(const struct residency *residency)
 			"Memory becomes resident only when it is written, and the allocator may have reused pages that it already had.");
 	default:
 		return words_of(
-			"That may be fragmentation, an allocator that is not traced, or older memory being touched for the first time.");
+			"That may be fragmentation, an allocator that is not traced, libraries' own data, or older memory being touched for the first time.");
 	}
 }
 
@@ -283,18 +303,21 @@ static void tell_no_leak(const struct text_report *report)
 
 static void tell_losses(const struct text_report *report)
 {
-	const struct loss_counts *lost = &report->model->lost;
+	struct loss_counts of_io = model_io_losses(report->model), lost = report->model->lost;
 
-	if (loss_counts_of_events(lost))
+	/* Lost block requests are told beside the I/O table. */
+	for (int cause = 0; cause < LOSS_CAUSES; cause++)
+		lost.by_cause[cause] -= of_io.by_cause[cause];
+	if (loss_counts_of_events(&lost))
 		layout_paragraph(
 			report->out, BULLET, "%s. Results that this can have changed say so.%s",
-			wording_losses(lost).text,
-			lost->by_cause[LOSS_RING_FULL] ? " Record with a larger --ring-size." : "");
-	if (lost->by_cause[LOSS_STACK])
+			wording_losses(&lost).text,
+			lost.by_cause[LOSS_RING_FULL] ? " Record with a larger --ring-size." : "");
+	if (lost.by_cause[LOSS_STACK])
 		layout_paragraph(
 			report->out, BULLET,
 			"The stack was lost for %s. Their bytes are shown as unattributed; no total is changed.",
-			layout_count_of(lost->by_cause[LOSS_STACK], "allocation").text);
+			layout_count_of(lost.by_cause[LOSS_STACK], "allocation").text);
 }
 
 void report_findings_print(const struct text_report *report)

@@ -17,6 +17,7 @@ struct printer {
 	const struct summary *summary;
 	struct stack_json *stacks;
 	size_t top;
+	bool live_only;
 	FILE *out;
 	bool list_is_empty;
 };
@@ -195,6 +196,7 @@ static void print_shares(struct printer *printer, const struct pool *pool)
 			json_add_u64(object, "bytes_at_peak", shares[i].bytes_at_peak);
 			json_add_u64(object, "allocs", shares[i].allocs);
 			json_add_u64(object, "allocated_bytes", shares[i].allocated_bytes);
+			json_add_u64(object, "step_leak_bytes", shares[i].step_leak_bytes);
 			print_item(printer, object);
 		}
 		close_list(printer);
@@ -262,7 +264,8 @@ static void print_pool(struct printer *printer, const struct pool_summary *summa
 	print_steps(printer, pool);
 	open_list(printer, "sites");
 	for (size_t i = 0; i < MIN(arrlenu(summary->ranked), printer->top); i++)
-		print_site(printer, summary->ranked[i]);
+		if (!printer->live_only || summary->ranked[i]->site->tally.live_blocks)
+			print_site(printer, summary->ranked[i]);
 	close_list(printer);
 	close_object(printer);
 }
@@ -495,6 +498,7 @@ void report_json_print(const struct model *model, const struct report_options *o
 		.summary = summary,
 		.stacks = stack_json_new(model->stacks),
 		.top = options->top ?: SIZE_MAX,
+		.live_only = options->live_only,
 		.out = out,
 	};
 

@@ -11,7 +11,8 @@
 #define LEAD	     "    "
 #define INDENT	     4
 #define STACK_INDENT 8
-/* A brief report stops a list at the first site with less than this share of the list's largest. */
+/* Past a few sites, a brief report lists only those with this share of the list's largest. */
+#define FEW_SITES    5
 #define SLIGHT_SHARE 0.01
 /* Where the peak is not this far above the end, the live sites already say who held it. */
 #define DISTINCT_PEAK 1.1
@@ -24,7 +25,8 @@ static size_t count_shown(const struct text_report *report, const struct site_su
 	size_t shown = 0;
 
 	while (shown < MIN(arrlenu(sites), most) &&
-	       (!report->brief || weight(sites[shown]) >= SLIGHT_SHARE * weight(sites[0])))
+	       (!report->brief || shown < FEW_SITES ||
+		weight(sites[shown]) >= SLIGHT_SHARE * weight(sites[0])))
 		shown++;
 	return shown;
 }
@@ -99,7 +101,8 @@ static void print_site_label(const struct text_report *report, struct grid *grid
 static void print_peak(const struct text_report *report, const struct pool_summary *summary)
 {
 	const struct site_summary **sites = summary_sites_by(summary, site_weight_at_peak);
-	size_t shown = count_shown(report, sites, site_weight_at_peak, report->top);
+	size_t shown = count_shown(report, sites, site_weight_at_peak,
+				   report->brief ? FEW_SITES : report->top);
 	struct grid *grid = grid_new("AT PEAK|SHARE|LIVE|<SITE");
 	const struct pool *pool = summary->pool;
 
@@ -125,7 +128,7 @@ static void print_shares(const struct text_report *report, const struct pool *po
 		"driver module",
 	};
 	struct share *shares = shares_of(pool, kind);
-	struct grid *grid = grid_new("AT PEAK|LIVE|BLOCKS|ALLOCATED|<NAME");
+	struct grid *grid = grid_new("AT PEAK|LIVE|BLOCKS|ALLOCATED|STEP LEAKS|<NAME");
 
 	if (shares)
 		layout_heading(report->out, 2, "%s: by %s", wording_pool(pool).text, nouns[kind]);
@@ -134,6 +137,9 @@ static void print_shares(const struct text_report *report, const struct pool *po
 		grid_bytes(grid, shares[i].live_bytes);
 		grid_count(grid, shares[i].live_blocks);
 		grid_bytes(grid, shares[i].allocated_bytes);
+		grid_cell(grid, "%s",
+			  shares[i].step_leak_bytes ? units_bytes(shares[i].step_leak_bytes).text
+						    : "-");
 		grid_cell(grid, "%.200s", shares[i].name ?: "(none)");
 	}
 	grid_print(grid, INDENT, report->out);
@@ -242,7 +248,9 @@ void report_pool_print(const struct text_report *report, const struct pool_summa
 {
 	const struct pool *pool = summary->pool;
 	const char *doubt = loss_counts_of_events(&summary->losses) ? " (events were lost)" : "";
-	size_t listed;
+	/* Mappings that stay level are mostly thread stacks and arenas. */
+	bool minor = report->brief && pool->family->layer == LAYER_MAPPING;
+	size_t listed, few = (report->top + 1) / 3 ?: 1;
 
 	if (summary->step_leaks)
 		print_sites(
@@ -255,7 +263,7 @@ void report_pool_print(const struct text_report *report, const struct pool_summa
 	print_sites(report, summary,
 		    words_of("%ssites that hold memory%s", listed ? "other " : "", doubt).text,
 		    site_weight_holding, describe_live,
-		    MAX(report->top - listed, (report->top + 2) / 3));
+		    minor ? few : MAX(report->top - listed, few));
 	if (pool->peak_bytes > DISTINCT_PEAK * pool->live_bytes)
 		print_peak(report, summary);
 	for (int kind = 0; kind < SHARE_KINDS; kind++)

@@ -86,22 +86,23 @@ static struct rendered_frame render_frame(const struct stacks *stacks, uint32_t 
 
 void stack_json_print_open(struct stack_json *json, cJSON *object, uint32_t stack, FILE *out)
 {
-	struct u32_list frames = stacks_frames(json->stacks, stack);
+	uint32_t position = stacks_first(json->stacks, stack);
 
 	cJSON_AddBoolToObject(object, "truncated", stacks_truncated(json->stacks, stack));
-	if (!frames.count)
+	if (!position)
 		cJSON_AddTrueToObject(object,
 				      stack == STACK_INHERITED ? "inherited" : "unattributed");
 	json_print_open(object, out);
 	fputs(",\"stack\":[", out);
-	for (uint32_t i = 0; i < frames.count; i++) {
-		struct rendered_frame *frame = &json->frames[frames.items[i]];
+	while (position) {
+		uint32_t id = stacks_next(json->stacks, &position);
+		struct rendered_frame *frame = &json->frames[id];
 
 		if (!frame->text)
-			*frame = render_frame(json->stacks, frames.items[i]);
-		if (i)
-			fputc_unlocked(',', out);
+			*frame = render_frame(json->stacks, id);
 		fwrite_unlocked(frame->text, 1, frame->length, out);
+		if (position)
+			fputc_unlocked(',', out);
 	}
 	fputc(']', out);
 }

@@ -7,11 +7,12 @@
 #include "base/containers.h"
 #include "base/text.h"
 
-#define INNER_LINES	 12
-#define OUTER_LINES	 3
-#define LONG_NAME	 60
-#define MAX_NAME	 100
-#define MAX_ALIGNED_NAME 48
+#define INNER_LINES	  12
+#define NAME_SEARCH_LINES 8
+#define OUTER_LINES	  3
+#define LONG_NAME	  60
+#define MAX_NAME	  100
+#define MAX_ALIGNED_NAME  48
 
 /* Patterns, each list ending with NULL. */
 static const char *const startup_functions[] = {
@@ -26,6 +27,10 @@ static const char *const startup_functions[] = {
 	"_dl_start*",
 	"_dl_sysdep_start",
 	"execute_native_thread_routine",
+	"Py_BytesMain",
+	"Py_RunMain",
+	"pymain_*",
+	"_PyRun_*FileObject",
 	NULL,
 };
 static const char *const wrapper_functions[] = {
@@ -49,8 +54,8 @@ static const char *const wrapper_functions[] = {
 	NULL,
 };
 static const char *const wrapper_places[] = {
-	"*/libc.so*",	   "*/libc-*.so", "*/libstdc++.so*", "*/libc++.so*", "*/libc10*.so*",
-	"*/include/c++/*", NULL,
+	"*/libc.so*",	"*/libc-*.so",	 "*/ld-linux*",	    "*/libstdc++.so*",
+	"*/libc++.so*", "*/libc10*.so*", "*/include/c++/*", NULL,
 };
 
 static bool matches(const char *const *patterns, const char *text)
@@ -67,13 +72,17 @@ static bool is_wrapper(const struct stack_line *line)
 	       matches(wrapper_places, line->module) || matches(wrapper_places, line->file);
 }
 
-static size_t count_wrappers(const struct stack_line *lines, size_t count)
+/* The first line past the wrappers; if that has no name, the nearest one that has. */
+static size_t find_telling_line(const struct stack_line *lines, size_t count)
 {
-	size_t wrappers = 0;
+	size_t first = 0;
 
-	while (wrappers < count && is_wrapper(&lines[wrappers]))
-		wrappers++;
-	return wrappers < count ? wrappers : 0;
+	while (first < count && is_wrapper(&lines[first]))
+		first++;
+	for (size_t i = first; i < MIN(count, first + NAME_SEARCH_LINES); i++)
+		if (lines[i].function && !is_wrapper(&lines[i]))
+			return i;
+	return first < count ? first : 0;
 }
 
 /* Without debug files, some of the C library's start-up functions have no name. */
@@ -166,7 +175,7 @@ struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
 		snprintf(label.text, sizeof(label.text), "%s", reason_for_no_stack(stack));
 		return label;
 	}
-	chosen = count_wrappers(lines, count_without_startup(lines));
+	chosen = find_telling_line(lines, count_without_startup(lines));
 	function = function_of(&lines[chosen], false);
 	place = place_of(&lines[chosen], false);
 	snprintf(label.text, sizeof(label.text), "%s (%s)", function, place);
@@ -262,9 +271,9 @@ void stack_text_print(const struct stacks *stacks, uint32_t stack, bool full, in
 	count = full || truncated ? arrlenu(lines) : count_without_startup(lines);
 	rows = rows_of(lines, count, full);
 	if (!full) {
-		/* Of a long run of wrappers, the first and the last say enough. */
+		/* Of a long way down to the allocator, the first and the last line say enough. */
 		if (arrlenu(rows) == count)
-			fold(&rows, 1, (ptrdiff_t)count_wrappers(lines, count) - 1);
+			fold(&rows, 1, (ptrdiff_t)find_telling_line(lines, count) - 1);
 		fold(&rows, INNER_LINES, arrlen(rows) - OUTER_LINES);
 	}
 	print_rows(rows, indent, out);
