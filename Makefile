@@ -7,10 +7,10 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
 
 BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev libcjson-dev \
-	libcsv-dev libdw-dev libelf-dev libexpat1-dev libiberty-dev libstb-dev liburing-dev \
+	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libstb-dev liburing-dev \
 	libunistring-dev libzip-dev libzstd-dev zlib1g-dev
 TEST_PACKAGES := busybox-static cpio dmsetup dwz e2fsprogs fio kmod libcmocka-dev lld \
-	python3 qemu-system-x86 sqlite3 tzdata valgrind xz-utils
+	python3 qemu-system-x86 runc sqlite3 tzdata valgrind xz-utils
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 BENCH_PACKAGES := bpftrace heaptrack libbpf-tools redis-server time
 
@@ -22,7 +22,7 @@ BPF_FLAGS := -target bpf -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	-idirafter /usr/include/$(TRIPLET)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS := -Wl,--as-needed -lbpf -ldw -lelf -lcapstone -liberty -lcjson -lzstd -lcsv -lzip \
-	-lexpat -luring -lunistring -lz -lm -pthread
+	-levent_extra -levent_core -lexpat -luring -lunistring -lz -lm -pthread
 
 SOURCES := $(filter-out user/hook/%,$(wildcard user/*/*.c))
 LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))

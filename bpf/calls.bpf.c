@@ -162,6 +162,7 @@ int function_entry(struct pt_regs *regs)
 		count_unknown_site(key.pid);
 		return 0;
 	}
+	charge(site->slot, site->cost_ns);
 	if (site->shape.action == ACTION_RETURN) {
 		finish_calls(sp, PT_REGS_RC(regs), return_address(regs, sp), PT_REGS_FP(regs));
 		return 0;

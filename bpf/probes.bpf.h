@@ -118,6 +118,15 @@ static __always_inline void count_loss(__u32 origin, enum loss_cause cause)
 	count_losses(origin, cause, 1);
 }
 
+static __always_inline void charge(__u32 slot, __u64 ns)
+{
+	struct process_slot *process = slot_at(slot);
+
+	if (process && ns)
+		__sync_fetch_and_add(
+			&process->costs[bpf_get_current_pid_tgid() % COST_LANES].spent_ns, ns);
+}
+
 static __always_inline struct thread *find_thread(void)
 {
 	__u32 key = bpf_get_current_pid_tgid();

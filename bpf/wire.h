@@ -15,6 +15,7 @@
 #define STACK_PAGE	   4096
 #define MAX_RAW_PAGES	   64
 #define MAX_ARGUMENTS	   6
+#define COST_LANES	   64
 #define NAMED_DOMAINS	   64
 #define HOOK_DOMAIN_HANDLE (1ULL << 63) /* with a domain's number; no pointer looks like it */
 
@@ -26,6 +27,7 @@ enum channel {
 	CHANNEL_HOOK,
 	CHANNEL_HEAP, /* from here on, each is an allocator */
 	CHANNEL_MMAP,
+	CHANNEL_PAGES,
 	CHANNEL_HAL,
 	CHANNEL_ACL,
 	CHANNEL_CUDA,
@@ -33,6 +35,11 @@ enum channel {
 	CHANNEL_CUSTOM, /* the first of the user's own */
 	CHANNELS = 16
 };
+
+/* The time that probes have taken from the threads whose ids fall in one lane. */
+struct cost_lane {
+	__u64 spent_ns;
+} __attribute__((aligned(64)));
 
 /*
  * One traced process, in memory that both sides map. What must not get lost in a full ring is
@@ -56,6 +63,7 @@ struct process_slot {
 	__u64 exit_ns;
 	__u64 unheld_ns; /* when a thread last left the loader without being held */
 	__u64 lost[CHANNELS][LOSS_CAUSES];
+	struct cost_lane costs[COST_LANES];
 };
 
 enum site_action {
@@ -129,6 +137,7 @@ struct site {
 	__u16 slot;
 	__u16 row; /* of the probe table */
 	__u32 function_size;
+	__u32 cost_ns; /* of a hit, as measured; 0 if nobody asks */
 };
 
 enum record_kind {
@@ -180,6 +189,10 @@ enum mapping_call {
 	MAPPING_MMAP,
 	MAPPING_MUNMAP,
 	MAPPING_MREMAP,
+	/* For CHANNEL_PAGES only */
+	MAPPING_DISCARD, /* by madvise */
+	MAPPING_BRK,
+	MAPPING_FAULT, /* at `result` */
 };
 
 /* A call that succeeded, with its arguments. */
@@ -261,5 +274,5 @@ struct child_record {
 };
 
 _Static_assert(sizeof(struct record) == 16, "record head has padding");
-_Static_assert(sizeof(struct site) == 20, "site has padding");
+_Static_assert(sizeof(struct site) == 24, "site has padding");
 _Static_assert(sizeof(struct usage_record) == 64, "usage record has padding");

@@ -22,6 +22,8 @@ struct pt_regs {
 #define SYSCALL_FOURTH(regs) ((regs)->r10)
 #define SYSCALL_MMAP	     9
 #define SYSCALL_MUNMAP	     11
+#define SYSCALL_BRK	     12
+#define SYSCALL_MREMAP	     25
 #elif defined(__TARGET_ARCH_arm64)
 struct user_pt_regs {
 	__u64 regs[31], sp, pc, pstate;
@@ -36,6 +38,8 @@ struct pt_regs {
 #define SYSCALL_FOURTH(registers) ((registers)->user_regs.regs[3])
 #define SYSCALL_MMAP		  222
 #define SYSCALL_MUNMAP		  215
+#define SYSCALL_BRK		  214
+#define SYSCALL_MREMAP		  216
 #endif
 
 /* The record of a sys_exit_* tracepoint. */
@@ -43,6 +47,17 @@ struct syscall_exit {
 	__u64 common;
 	__s32 number;
 	__s64 result;
+};
+
+/* struct bpf_perf_event_data */
+struct fault_sample {
+#if defined(__TARGET_ARCH_arm64)
+	struct user_pt_regs regs;
+#else
+	struct pt_regs regs;
+#endif
+	__u64 period;
+	__u64 address;
 };
 
 enum bpf_func_id___recent {
@@ -122,6 +137,7 @@ struct thread_struct {
 };
 
 struct task_struct {
+	void *stack;
 	unsigned int flags;
 	unsigned int ptrace;
 	int pid;

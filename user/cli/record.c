@@ -41,7 +41,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case ARGP_KEY_END:
 		if (!target_options_given(&options->session))
-			argp_error(state, "name a target: -p PID, or -- COMMAND");
+			argp_error(
+				state,
+				"name a target: -p PID, --name REGEX, --container ID, or -- COMMAND");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

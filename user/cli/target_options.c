@@ -9,9 +9,15 @@
 
 #define MIN_RING_SIZE (64 * KIB)
 #define MAX_RING_SIZE GIB
+#define MIN_MEMORY    (32 * MIB)
 
 enum option_key {
 	KEY_USER = 0x200,
+	KEY_NAME,
+	KEY_CONTAINER,
+	KEY_CGROUP,
+	KEY_POD,
+	KEY_MAX_MEMORY,
 	KEY_NO_CHILDREN,
 	KEY_NO_HOOK,
 	KEY_LEVEL,
@@ -26,15 +32,20 @@ enum option_key {
 static const struct argp_option option_table[] = {
 	{ .doc = "Target (or -- COMMAND...):", .group = 1 },
 	{ "pid", 'p', "PID[,PID...]", .doc = "Attach to running processes" },
+	{ "name", KEY_NAME, "REGEX", .doc = "Those whose command line matches, as in pgrep -f" },
+	{ "container", KEY_CONTAINER, "ID",
+	  .doc = "Those of a Docker, containerd, CRI-O or Podman container" },
+	{ "cgroup", KEY_CGROUP, "PATH", .doc = "Those in a cgroup or below it" },
+	{ "pod", KEY_POD, .doc = "Every other process of this PID namespace" },
 	{ "no-children", KEY_NO_CHILDREN, .doc = "Leave out the processes that a target starts" },
 	{ "user", KEY_USER, "USER", .doc = "Run COMMAND as USER (default: whoever ran sudo)" },
 	{ "no-hook", KEY_NO_HOOK,
 	  .doc = "Do not load the hook library, which frameworks report their pools and marks to, into COMMAND" },
 	{ .doc = "What to trace:", .group = 2 },
 	{ "level", KEY_LEVEL, "LEVEL",
-	  .doc = "heap: everything. pools: pools, marks and I/O, without malloc and mmap (default: pools for a running process that has a device runtime or the hook loaded, else heap)" },
-	{ "max-overhead", KEY_MAX_OVERHEAD, "off",
-	  .doc = "Trace every call, whatever it costs the target (the default)" },
+	  .doc = "heap: everything. pools: pools, marks and I/O, without malloc and mmap. pages: those, and who first touched each resident page (default: pools for a running process that has a device runtime or the hook loaded, else heap)" },
+	{ "max-overhead", KEY_MAX_OVERHEAD, "PERCENT|off",
+	  .doc = "The share of any thread's time, over 30 s, that probes may take; a busier heap is traced in windows (default: 10 for a running process, 2 in serve, off for a COMMAND)" },
 	{ "alloc", KEY_ALLOC, "FUNCTION[:KEY=VALUE,...]",
 	  .doc = "An allocator of your own. size=N and count=N number its arguments (default size=1); out=N if it stores the address there and returns 0; address=N if it also releases one; pool=NAME (default custom); nothrow allows a much cheaper probe" },
 	{ "free", KEY_FREE, "FUNCTION[:KEY=VALUE,...]",
@@ -44,6 +55,8 @@ static const struct argp_option option_table[] = {
 	  .doc = "Kernel buffer for events, a power of two (default 32MiB)" },
 	{ "max-stacks", KEY_MAX_STACKS, "N",
 	  .doc = "Distinct stacks to keep; memory from any more is unattributed (default 1000000)" },
+	{ "max-memory", KEY_MAX_MEMORY, "BYTES",
+	  .doc = "tideline's own memory, rings aside; there it forgets the live heap blocks, or else stops (default 2GiB)" },
 	{ "attach", KEY_ATTACH, "METHOD",
 	  .doc = "auto: uprobe_multi where the kernel has it (the default). perf: perf events" },
 	{ 0 },
@@ -101,6 +114,27 @@ static void parse_function(const struct argp_state *state, struct probe_table *t
 	free(problem);
 }
 
+static struct budget_option parse_budget(const struct argp_state *state, const char *text)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (strcasecmp(text, "off") != 0 &&
+	    (!(percent >= 0.1 && percent <= 100) || (*end && strcmp(end, "%") != 0)))
+		argp_error(state,
+			   "--max-overhead takes a percentage from 0.1 to 100, or off, not '%s'",
+			   text);
+	return (struct budget_option){ true, percent / 100 };
+}
+
+static int count_targets(const struct session_options *options)
+{
+	const struct finder_options *finder = &options->finder;
+
+	return !!options->pids + !!options->command + !!finder->name + !!finder->container +
+	       !!finder->cgroup + finder->pod;
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct session_options *options = state->input;
@@ -109,10 +143,28 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		*tracer = (struct tracer_options){ probe_table_new(), TRACER_RING_SIZE,
-						   .max_stacks = TRACER_MAX_STACKS };
+						   .max_stacks = TRACER_MAX_STACKS,
+						   .max_memory = TRACER_MAX_MEMORY };
 		break;
 	case 'p':
 		parse_pids(state, options, arg);
+		break;
+	case KEY_NAME:
+		options->finder.name = arg;
+		break;
+	case KEY_CONTAINER:
+		options->finder.container = arg;
+		break;
+	case KEY_CGROUP:
+		options->finder.cgroup = arg;
+		break;
+	case KEY_POD:
+		options->finder.pod = true;
+		break;
+	case KEY_MAX_MEMORY:
+		tracer->max_memory = command_bytes(state, "--max-memory", arg);
+		if (tracer->max_memory < MIN_MEMORY)
+			argp_error(state, "--max-memory takes 32MiB or more, not '%s'", arg);
 		break;
 	case KEY_NO_CHILDREN:
 		tracer->no_children = true;
@@ -124,10 +176,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->no_hook = true;
 		break;
 	case KEY_LEVEL:
-		options->level = TRACE_HEAP + CHOICE("--level", "heap", "pools");
+		options->level = parse_choice(state, "--level", arg, trace_level_names);
 		break;
 	case KEY_MAX_OVERHEAD:
-		CHOICE("--max-overhead", "off");
+		options->max_overhead = parse_budget(state, arg);
 		break;
 	case KEY_ALLOC:
 	case KEY_FREE:
@@ -153,8 +205,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		state->next = state->argc;
 		break;
 	case ARGP_KEY_END:
-		if (options->command && options->pids)
-			argp_error(state, "give either -p or a command, not both");
+		if (count_targets(options) > 1)
+			argp_error(
+				state,
+				"give only one of -p, --name, --container, --cgroup, --pod and a command");
 		if (options->user && !options->command)
 			argp_error(state,
 				   "--user applies only to a command that is given after --");
@@ -169,7 +223,7 @@ const struct argp target_options_argp = { .options = option_table, .parser = par
 
 bool target_options_given(const struct session_options *options)
 {
-	return options->pids || options->command;
+	return count_targets(options);
 }
 
 void target_options_release(struct session_options *options)

@@ -278,6 +278,9 @@ static bool is_sigreturn(const struct elf_file *file, const struct architecture 
 	       memcmp(code, arch->sigreturn, arch->sigreturn_size) == 0;
 }
 
+/* Go has no .eh_frame, but keeps frame pointers. */
+static const struct unwind_rule go_rule = { 16, -8, -16, UNWIND_BASE_FP | UNWIND_FP_SAVED };
+
 struct unwind_rule unwind_table_rule(struct elf_file *file, uint64_t address)
 {
 	struct unwind_rule rule = unknown_rule;
@@ -292,6 +295,8 @@ struct unwind_rule unwind_table_rule(struct elf_file *file, uint64_t address)
 			rule = translate(frame.state, arch);
 		else if (is_sigreturn(file, arch, address + 1))
 			rule = arch->signal_rule;
+		else if (arch->machine == EM_X86_64 && elf_file_is_go(file))
+			rule = go_rule;
 		frame_close(&frame);
 	}
 	return rule;

@@ -63,6 +63,7 @@ enum layer {
 	LAYER_DRIVER,
 	LAYER_RUNTIME,
 	LAYER_FRAMEWORK, /* MSTX domains are here too */
+	LAYER_RESIDENT,	 /* anonymous pages, by who first touched them */
 };
 
 enum notice_topic {

@@ -46,7 +46,7 @@ FIELDS(frame, NEW_ID(frame.id, ID_FRAME), OPTIONAL_ID(frame.module, ID_MODULE),
 FIELDS(symbol, ID(symbol.frame, ID_FRAME), NUMBER(symbol.line), TEXT(symbol.function),
        TEXT(symbol.file));
 FIELDS(stack, NEW_ID(stack.id, ID_STACK), NUMBER(stack.truncated), ID_LIST(stack.frames, ID_FRAME));
-FIELDS(allocator, NEW_ID(allocator.id, ID_ALLOCATOR), ENUM(allocator.layer, LAYER_FRAMEWORK + 1),
+FIELDS(allocator, NEW_ID(allocator.id, ID_ALLOCATOR), ENUM(allocator.layer, LAYER_RESIDENT + 1),
        TEXT(allocator.name));
 FIELDS(window, ID(window.allocator, ID_ALLOCATOR), NUMBER(window.open));
 FIELDS(alloc, ID(alloc.allocator, ID_ALLOCATOR), OPTIONAL_ID(alloc.stack, ID_STACK),

@@ -54,8 +54,7 @@ static void check_syscall_tracepoints(FILE *out)
 	int tracefs = attach_open_tracefs();
 
 	if (tracefs < 0)
-		print_row(out, VERDICT_LIMITED, "mmap tracepoints",
-			  "mount tracefs at /sys/kernel/tracing, or grant CAP_SYS_ADMIN");
+		print_row(out, VERDICT_LIMITED, "mmap tracepoints", attach_tracefs_advice);
 	else if (faccessat(tracefs, "events/syscalls/sys_exit_mmap", F_OK, 0))
 		print_row(out, VERDICT_LIMITED, "mmap tracepoints",
 			  "boot a kernel built with CONFIG_FTRACE_SYSCALLS");
@@ -170,7 +169,7 @@ static bool check_target(struct modules *modules, const struct session_options *
 	level = survey_level(&survey, options->level);
 	name = text_printable(survey.info.name);
 	fprintf(out, "\n%s (%d), at --level %s (* costs a single step at each call)\n", name,
-		survey.info.pid, level == TRACE_POOLS ? "pools" : "heap");
+		survey.info.pid, trace_level_names[level]);
 	print_survey(&survey, options->tracer.table, level, out);
 	if (options->command)
 		print_row(out, VERDICT_OK, "libraries", "each is probed as it is loaded");
@@ -196,6 +195,31 @@ static bool check_command(struct modules *modules, const struct session_options 
 	return works;
 }
 
+static bool is_never_traced(void *context __attribute__((unused)),
+			    pid_t pid __attribute__((unused)))
+{
+	return false;
+}
+
+static bool check_found(struct modules *modules, const struct session_options *options, FILE *out)
+{
+	struct finder *finder;
+	bool works = true;
+	pid_t *pids;
+
+	fflush(out);
+	if (finder_open(&options->finder, &finder))
+		return false;
+	pids = finder_look(finder, is_never_traced, NULL);
+	if (!pids)
+		works = finder_report_none(finder) == 0;
+	array_for_each(pid, pids)
+		works &= check_target(modules, options, *pid, out);
+	arrfree(pids);
+	finder_close(finder);
+	return works;
+}
+
 bool checkup_print(const struct session_options *options, FILE *out)
 {
 	bool works = check_host(&options->tracer, out);
@@ -204,6 +228,8 @@ bool checkup_print(const struct session_options *options, FILE *out)
 
 	array_for_each(pid, options->pids)
 		works &= check_target(modules, options, *pid, out);
+	if (finder_options_given(&options->finder))
+		works &= check_found(modules, options, out);
 	if (options->command)
 		works &= check_command(modules, options, out);
 	modules_free(modules);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "output/report_text.h"
 
 #define FLUSH_PERIOD_NS (500 * NS_PER_MS)
+#define HIGH_OVERHEAD	0.1
 #define CLEAR_LINE	"\r\033[K"
 
 struct recorder {
@@ -27,16 +29,21 @@ static void deliver(void *context, const struct event *event)
 }
 
 /* The cursor goes back to the line's start, so that a message overwrites it. */
-static void print_status(const struct model *model, uint64_t elapsed_ns)
+static void print_status(const struct model *model, struct session_status status,
+			 uint64_t elapsed_ns)
 {
 	struct model_totals totals = model_totals(model);
 
-	fprintf(stderr, CLEAR_LINE "%llu s, %s events, %s lost", elapsed_ns / NS_PER_SEC,
-		units_count(totals.events).text, units_count(totals.lost).text);
+	fprintf(stderr, CLEAR_LINE "%llu s", elapsed_ns / NS_PER_SEC);
 	if (totals.pool)
-		fprintf(stderr, ", %s live in %.20s", units_bytes(totals.live_bytes).text,
-			totals.pool);
-	fputc('\r', stderr);
+		fprintf(stderr, ", %s in %.12s", units_bytes(totals.live_bytes).text, totals.pool);
+	if (totals.lost)
+		fprintf(stderr, ", %s lost", units_count(totals.lost).text);
+	fprintf(stderr, ", overhead %.0f%%%s\r", 100 * status.overhead,
+		status.is_between_windows ? " (between heap windows)"
+		: status.overhead > HIGH_OVERHEAD && !strcmp(status.level, "heap")
+			? " (--level pools or pages is cheaper)"
+			: "");
 }
 
 static void trace_until_stopped(struct recorder *recorder, struct session *session,
@@ -53,7 +60,7 @@ static void trace_until_stopped(struct recorder *recorder, struct session *sessi
 		if (capture_writer_flush(recorder->capture))
 			break;
 		if (show_status)
-			print_status(recorder->model, now - start_ns);
+			print_status(recorder->model, session_status(session), now - start_ns);
 	}
 	if (show_status)
 		fputs(CLEAR_LINE, stderr);

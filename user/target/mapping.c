@@ -32,9 +32,16 @@ bool mapping_parse(char *line, struct mapping *mapping)
 		   &path_at) != 5)
 		return false;
 	mapping_trim_path(line + path_at);
+	mapping->writable = permissions[1] == 'w';
 	mapping->executable = permissions[2] == 'x';
 	mapping->path = line + path_at;
 	return mapping->start < mapping->end;
+}
+
+/* The kernel backs shared anonymous memory with a deleted /dev/zero. */
+bool mapping_is_file(const struct mapping *mapping)
+{
+	return mapping->inode && strcmp(mapping->path, "/dev/zero") != 0;
 }
 
 int mapping_each(pid_t tid, mapping_visit_fn *visit, void *context)

@@ -12,6 +12,7 @@ struct mapping {
 	uint64_t inode; /* 0 if it is anonymous */
 	bool executable;
 	const char *path; /* without " (deleted)" */
+	bool writable;
 };
 
 typedef void mapping_visit_fn(void *context, const struct mapping *mapping);
@@ -19,6 +20,7 @@ typedef void mapping_visit_fn(void *context, const struct mapping *mapping);
 /* Parses a line of a maps file, which it changes and points into. */
 bool mapping_parse(char *line, struct mapping *mapping);
 void mapping_trim_path(char *path);
+bool mapping_is_file(const struct mapping *mapping);
 /* 0 or -errno, without logging. */
 int mapping_each(pid_t tid, mapping_visit_fn *visit, void *context);
 

@@ -73,12 +73,14 @@ int proc_read_info(pid_t pid, struct proc_info *info)
 	char text[4096], *fields;
 	unsigned int flags;
 	ssize_t length;
-	uint64_t tgid;
+	uint64_t tgid, parent = 0;
 
 	if (read_entry(pid, "status", text, sizeof(text)) < 0 ||
 	    !status_number(text, "\nTgid:", &tgid))
 		return -ESRCH;
+	status_number(text, "\nPPid:", &parent);
 	info->pid = tgid;
+	info->parent_pid = parent;
 	info->inner_pid = status_last_number(text, "\nNStgid:") ?: tgid;
 	read_entry(info->pid, "stat", text, sizeof(text));
 	fields = strrchr(text, ')');

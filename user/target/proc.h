@@ -10,10 +10,11 @@
 struct proc_info {
 	pid_t pid;	 /* of the process, even if a thread was asked about */
 	pid_t inner_pid; /* in its own PID namespace */
+	pid_t parent_pid;
 	bool is_kernel_thread;
 	uint64_t start_ns; /* since boot */
 	char name[PROC_NAME_SIZE];
-	char command_line[1024]; /* joined by spaces, and cut to fit */
+	char command_line[4096]; /* joined by spaces, and cut to fit */
 };
 
 struct proc_rss {

@@ -1,6 +1,7 @@
 #include "trace/attach.h"
 
 #include <bpf/bpf.h>
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -138,6 +139,35 @@ int attach_syscall(int tracefs_fd, const char *name, int program_fd, int **links
 	/* The program runs on every CPU, whichever the event is on. */
 	return keep_link(open_perf_link(&attr, -1, 0, program_fd), links);
 }
+
+int attach_page_faults(int program_fd, int **links)
+{
+	/* These two count a fault once it has been served, so not one that ends in SIGSEGV. */
+	static const int kinds[] = { PERF_COUNT_SW_PAGE_FAULTS_MIN, PERF_COUNT_SW_PAGE_FAULTS_MAJ };
+
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+			struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, .config = kinds[i],
+							.sample_period = 1,
+							.sample_type = PERF_SAMPLE_ADDR };
+			int err = keep_link(open_perf_link(&attr, -1, cpu, program_fd), links);
+
+			if (err && err != -ENODEV) /* an offline CPU */
+				return err;
+		}
+	}
+	return 0;
+}
+
+const char *attach_remedy(int err)
+{
+	if (err == -EACCES || err == -EPERM)
+		return "without uprobe_multi, probes take CAP_SYS_ADMIN";
+	return err == -EMFILE ? "raise `ulimit -n`"
+			      : "`tideline check` shows what this kernel allows";
+}
+
+const char attach_tracefs_advice[] = "mount tracefs at /sys/kernel/tracing, or grant CAP_SYS_ADMIN";
 
 int attach_open_tracefs(void)
 {

@@ -21,8 +21,13 @@ int attach_uprobes(const struct uprobe_request *request, int **links);
 /* `name` is as "sys_exit_mmap". */
 int attach_syscall(int tracefs_fd, const char *name, int program_fd, int **links);
 
+int attach_page_faults(int program_fd, int **links);
+/* What to do about one of their errors. */
+const char *attach_remedy(int err);
+
 /* tracefs, mounted where only we can see it if need be. A descriptor, or -errno. */
 int attach_open_tracefs(void);
+extern const char attach_tracefs_advice[];
 
 /* Whether uprobe_multi is there, with a PID filter that lets every thread through. */
 bool attach_has_uprobe_multi(void);

@@ -55,7 +55,7 @@ static enum bpf_perf_event_ret collect(void *context, int cpu __attribute__((unu
 		mapping_trim_path(path);
 		change.mapping = (struct mapping){ map->start,	map->start + map->size,
 						   map->offset, map->inode,
-						   true,	path };
+						   true,	.path = path };
 		arrput(watch->changes, change);
 	} else if (header->type == PERF_RECORD_LOST) {
 		watch->lost = true;

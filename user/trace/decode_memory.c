@@ -162,18 +162,17 @@ static bool unmap(struct process *process, const struct record *head, struct ran
 		(struct event_unmap){ channel_allocator(CHANNEL_MMAP), quiet || was_file,
 				      span.start, span.end - span.start,
 				      emitter_time(&process->context->emitter, span.time_ns) };
-	if (span.start < span.end)
+	if (span.start < span.end && head->channel == CHANNEL_MMAP)
 		decode_deliver(process, &event);
 	return was_file;
 }
 
-void decode_mapping(struct process *process, const struct mapping_record *record,
-		    struct known_stack stack)
+/* Returns whether the new mapping, if there is one, is of a file. */
+static bool follow_mapping(struct process *process, const struct mapping_record *record,
+			   uint32_t stack, bool is_own)
 {
 	const struct record *head = &record->head;
 	const __u64 *arguments = record->arguments;
-	/* The heap pool counts the allocator's; the loader's are the libraries' variables. */
-	bool is_own = !record->in_allocator && !stack.in_heap_call && !stack.from_loader;
 	bool is_remap = record->call == MAPPING_MREMAP;
 	struct range fresh = pages_at(record->result, arguments[is_remap ? 2 : 1], head->time_ns);
 	bool is_file = !is_remap && !(arguments[3] & MAP_ANONYMOUS);
@@ -188,7 +187,7 @@ void decode_mapping(struct process *process, const struct mapping_record *record
 		else
 			is_file = unmap(process, head, old, !is_own);
 		if (!is_remap)
-			return;
+			return false;
 	}
 	if (is_file || !is_own) {
 		unmap(process, head, fresh, true);
@@ -197,9 +196,26 @@ void decode_mapping(struct process *process, const struct mapping_record *record
 	} else {
 		struct alloc_record block = { *head, fresh.start, fresh.end - fresh.start,
 					      record->stack };
-		struct event event = alloc_event(process, &block, EVENT_MAP, stack.id);
+		struct event event = alloc_event(process, &block, EVENT_MAP, stack);
 
 		range_map_remove(process->file_ranges, &fresh, NULL, NULL);
 		decode_deliver(process, &event);
 	}
+	return is_file;
+}
+
+void decode_mapping(struct process *process, const struct mapping_record *record,
+		    struct known_stack stack)
+{
+	/* The heap pool counts the allocator's; the loader's are the libraries' variables. */
+	bool is_own = record->head.channel == CHANNEL_MMAP && !record->in_allocator &&
+		      !stack.in_heap_call && !stack.from_loader;
+	bool is_file = false;
+
+	if (record->call <= MAPPING_MREMAP)
+		is_file = follow_mapping(process, record, stack.id, is_own);
+	else if (record->call == MAPPING_FAULT)
+		is_file = range_map_find(process->file_ranges, record->result);
+	if (process->pages)
+		pages_apply(process->pages, record, stack.id, is_file);
 }

@@ -21,6 +21,7 @@ static const struct channel_info builtin_channels[CHANNELS] = {
 	[CHANNEL_REGIONS] = { .level = LEVEL_MSTX },
 	[CHANNEL_HEAP] = { "heap", LAYER_HEAP, LEVEL_HEAP },
 	[CHANNEL_MMAP] = { .pool = "mmap", .layer = LAYER_MAPPING },
+	[CHANNEL_PAGES] = { .pool = "pages", .layer = LAYER_RESIDENT },
 	[CHANNEL_HAL] = { "hal", LAYER_DRIVER, LEVEL_DRIVER },
 	[CHANNEL_ACL] = { "acl", LAYER_RUNTIME, LEVEL_RUNTIME },
 	[CHANNEL_CUDA] = { "cuda", LAYER_DRIVER, LEVEL_DRIVER },

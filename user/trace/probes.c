@@ -7,6 +7,8 @@
 #include "probes.skel.h"
 #include "trace/kernel.h"
 
+#define KERNEL_STACK_SIZE 16384
+
 static size_t mapped_size(const struct bpf_map *map)
 {
 	return (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
@@ -29,6 +31,11 @@ static int load(struct probes *probes, const struct probes_options *options)
 		return -errno;
 	bpf->rodata->pid_namespace = kernel_pid_namespace();
 	bpf_map__set_max_entries(bpf->maps.event_ring, options->ring_size);
+	bpf->rodata->kernel_stack_size = MAX(KERNEL_STACK_SIZE, getpagesize());
+	bpf_program__set_autoload(bpf->progs.unmapping_entry, options->mappings);
+	bpf_program__set_autoload(bpf->progs.mapping_exit, options->mappings);
+	bpf_program__set_autoload(bpf->progs.page_fault, options->pages);
+	probes->follows_pages = options->pages;
 	/* Perf events take such programs too. */
 	if (options->uprobe_multi) {
 		bpf_program__set_expected_attach_type(bpf->progs.function_entry,
@@ -110,28 +117,41 @@ void probes_close(struct probes *probes)
 	free(probes);
 }
 
+static int attach_syscalls(struct probes *probes, int tracefs)
+{
+	static const struct {
+		const char *tracepoint;
+		bool is_entry;
+		bool for_pages;
+	} rows[] = {
+		{ "sys_enter_munmap", true, false }, { "sys_exit_munmap", false, false },
+		{ "sys_enter_mremap", true, false }, { "sys_exit_mremap", false, false },
+		{ "sys_enter_madvise", true, true }, { "sys_exit_madvise", false, true },
+		{ "sys_enter_brk", true, true },     { "sys_exit_brk", false, true },
+		{ "sys_exit_mmap", false, false },
+	};
+	int entry_fd = bpf_program__fd(probes->bpf->progs.unmapping_entry);
+	int exit_fd = bpf_program__fd(probes->bpf->progs.mapping_exit);
+	int err = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows) && !err; i++)
+		if (!rows[i].for_pages || probes->follows_pages)
+			err = attach_syscall(tracefs, rows[i].tracepoint,
+					     rows[i].is_entry ? entry_fd : exit_fd, &probes->links);
+	return err;
+}
+
 int probes_attach_mappings(struct probes *probes)
 {
-	const struct {
-		const char *tracepoint;
-		const struct bpf_program *program;
-	} rows[] = {
-		{ "sys_enter_munmap", probes->bpf->progs.unmapping_entry },
-		{ "sys_enter_mremap", probes->bpf->progs.unmapping_entry },
-		{ "sys_exit_munmap", probes->bpf->progs.mapping_exit },
-		{ "sys_exit_mremap", probes->bpf->progs.mapping_exit },
-		{ "sys_exit_mmap", probes->bpf->progs.mapping_exit },
-	};
-	int tracefs, err = 0;
+	int tracefs, err;
 
 	if (probes->mapping_links_tried)
 		return probes->mapping_links_err;
 	tracefs = attach_open_tracefs();
-	if (tracefs < 0)
-		err = tracefs;
-	for (size_t i = 0; i < ARRAY_SIZE(rows) && !err; i++)
-		err = attach_syscall(tracefs, rows[i].tracepoint, bpf_program__fd(rows[i].program),
-				     &probes->links);
+	err = tracefs < 0 ? tracefs : attach_syscalls(probes, tracefs);
+	if (!err && probes->follows_pages)
+		err = attach_page_faults(bpf_program__fd(probes->bpf->progs.page_fault),
+					 &probes->links);
 	if (tracefs >= 0)
 		close(tracefs);
 	probes->mapping_links_tried = true;

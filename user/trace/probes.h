@@ -8,6 +8,8 @@
 struct probes_options {
 	size_t ring_size; /* a power of two */
 	bool uprobe_multi;
+	bool mappings; /* what is not needed is not loaded */
+	bool pages;
 };
 
 struct probes {
@@ -24,6 +26,7 @@ struct probes {
 		uint32_t key;
 		int value;
 	} * slot_by_pid;
+	bool follows_pages;
 	bool mapping_links_tried;
 	int mapping_links_err;
 };

@@ -13,6 +13,9 @@
 #include "trace/process_events.h"
 
 #define MSTX_LIBRARY_CHANNELS (CHANNEL_BIT(CHANNEL_MARKS) | CHANNEL_BIT(CHANNEL_REGIONS))
+/* A probe traps for this long before its channel opens and after it closes. */
+#define MULTI_RESERVE_NS (100 * NS_PER_MS)
+#define PERF_RESERVE_NS	 (750 * NS_PER_MS)
 
 static struct attachment *attachment_of(struct process *process, struct module *module)
 {
@@ -38,12 +41,15 @@ static void locate_hook_state(struct process *process, const struct module *modu
 static void set_sites(struct process *process, const struct module *module,
 		      const struct mapping *mapping)
 {
+	const struct trap_costs *costs = &process->context->trap_costs;
+
 	array_for_each(probe, module->plan.probes) {
 		uint64_t into = probe->offset - mapping->offset;
 		struct site_entry entry = { { mapping->start + into, process->options.pid } };
 		struct site site = probe->site;
 
 		site.slot = process->slot_index;
+		site.cost_ns = costs->emulated_ns ? trap_costs_of(costs, probe) : 0;
 		/* If the table is full, each hit of this probe is counted as a loss. */
 		if (into >= mapping->end - mapping->start ||
 		    probes_set_site(process->context->probes, &entry.key, &site))
@@ -89,8 +95,7 @@ static void add_scanned(void *context, const struct mapping *mapping)
 	struct process *process = context;
 	struct range range = { .start = mapping->start, .end = mapping->end };
 
-	/* The kernel backs shared anonymous memory with a deleted /dev/zero. */
-	if (mapping->inode && strcmp(mapping->path, "/dev/zero") != 0) {
+	if (mapping_is_file(mapping)) {
 		range_map_remove(process->file_ranges, &range, NULL, NULL);
 		range_map_insert(process->file_ranges, &range);
 	}
@@ -108,7 +113,7 @@ void process_scan(struct process *process)
 	mapping_each(process->live_tid, add_scanned, process);
 }
 
-static void detach(struct process *process, uint32_t channels)
+void process_detach(struct process *process, uint32_t channels)
 {
 	array_for_each(attachment, process->attachments) {
 		for (int channel = 0; channel < CHANNELS; channel++)
@@ -164,38 +169,32 @@ static int attach_channel(struct process *process, struct attachment *attachment
 
 static int report_attach_failure(struct process *process, const struct module *module, int err)
 {
-	const char *remedy = err == -EACCES || err == -EPERM
-				     ? "without uprobe_multi, probes take CAP_SYS_ADMIN"
-			     : err == -EMFILE ? "raise `ulimit -n`"
-					      : "`tideline check` shows what this kernel allows";
-
 	emit_notice(&process->context->emitter, process->options.pid, NOTICE_MEMORY,
 		    "The calls into %s are not seen, as it could not be probed (%s).", module->path,
 		    strerror(-err));
 	return log_error(err, "cannot probe %s in process %u (%s): %s", module->path,
-			 process->options.pid, strerror(-err), remedy);
+			 process->options.pid, strerror(-err), attach_remedy(err));
 }
 
 static uint32_t wanted_channels(const struct process *process)
 {
-	return process->options.channels &
+	return process->options.channels & ~process->paused &
 	       ~(process->slot->hook_serves_library ? MSTX_LIBRARY_CHANNELS : 0);
 }
 
-static uint32_t attach_mappings(struct process *process)
+/* Those that no file's probes serve. Returns the ones that can be opened. */
+static uint32_t attach_kernel_channels(struct process *process)
 {
-	int err;
+	uint32_t channels = process->options.channels &
+			    (CHANNEL_BIT(CHANNEL_MMAP) | CHANNEL_BIT(CHANNEL_PAGES));
+	int err = channels ? probes_attach_mappings(process->context->probes) : 0;
 
-	if (!(process->options.channels & CHANNEL_BIT(CHANNEL_MMAP)))
-		return 0;
-	err = probes_attach_mappings(process->context->probes);
 	if (!err)
-		return CHANNEL_BIT(CHANNEL_MMAP);
-	process->options.channels &= ~CHANNEL_BIT(CHANNEL_MMAP);
-	emit_notice(
-		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
-		"mmap is not traced, as the syscall tracepoints are out of reach (%s): mount tracefs at /sys/kernel/tracing, or grant CAP_SYS_ADMIN.",
-		strerror(-err));
+		return channels;
+	process->options.channels &= ~channels;
+	emit_notice(&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+		    "mmap is not traced, as the syscall tracepoints are out of reach (%s): %s.",
+		    strerror(-err), attach_tracefs_advice);
 	return 0;
 }
 
@@ -206,7 +205,7 @@ int process_attach(struct process *process)
 
 	if (!process->has_new_code && !(process->slot->open & ~wanted))
 		return 0;
-	open = CHANNEL_BIT(CHANNEL_PROCESS) | attach_mappings(process);
+	open = CHANNEL_BIT(CHANNEL_PROCESS) | attach_kernel_channels(process);
 	array_for_each(attachment, process->attachments) {
 		uint32_t missing = attachment->module->plan.channels & wanted & ~attachment->tried;
 
@@ -227,7 +226,11 @@ int process_attach(struct process *process)
 	}
 	process_emit_windows(process, open, clock_now_ns());
 	__atomic_store_n(&process->slot->open, open, __ATOMIC_SEQ_CST);
-	detach(process, ~wanted);
+	process_detach(process, ~wanted);
+	if (open & CHANNEL_BIT(CHANNEL_PAGES) && !process->pages) {
+		process->pages = pages_new(&process->context->emitter, process->options.pid);
+		pages_note_resident(process->pages, process->live_tid);
+	}
 	process->has_new_code = false;
 	process->new_code_ns = 0;
 	return result;
@@ -235,6 +238,8 @@ int process_attach(struct process *process)
 
 static void reset_address_space(struct process *process)
 {
+	pages_free(process->pages);
+	process->pages = NULL;
 	code_map_free(process->code);
 	range_map_free(process->file_ranges);
 	process->code = code_map_new();
@@ -248,7 +253,7 @@ static void reset_address_space(struct process *process)
 /* Old probes that still fired beside new ones would count each call twice. */
 static void replace_probes(struct process *process)
 {
-	detach(process, ~0U);
+	process_detach(process, ~0U);
 	if (process->context->uprobe_multi)
 		closer_wait(&process->context->closer);
 	process->slot->anchor_tid = 0;
@@ -306,6 +311,8 @@ int process_open(struct process_context *context, const struct process_options *
 		.hold = options->held,
 		.follow_children = context->follow_children,
 	};
+	process->budget.share = options->max_overhead;
+	process->budget.reserve_ns = context->uprobe_multi ? MULTI_RESERVE_NS : PERF_RESERVE_NS;
 	reset_address_space(process);
 	/* Before the scan, so that an exec or an exit cannot slip in between. */
 	if (process->pid_fd < 0 || probes_bind_slot(context->probes, options->pid, slot_index) ||
@@ -324,10 +331,11 @@ void process_close(struct process *process)
 	if (!process)
 		return;
 	probes_unbind_slot(process->context->probes, process->options.pid);
-	detach(process, ~0U);
+	process_detach(process, ~0U);
 	clear_sites(process);
 	arrfree(process->attachments);
 	free(process->unseen_io);
+	pages_free(process->pages);
 	code_map_free(process->code);
 	range_map_free(process->file_ranges);
 	if (process->pid_fd >= 0)

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/range_map.h"
+#include "trace/budget.h"
 #include "trace/closer.h"
 #include "trace/code_map.h"
 #include "trace/emitter.h"
+#include "trace/pages.h"
 #include "trace/probes.h"
+#include "trace/trap_costs.h"
 
 /* What all processes share. */
 struct process_context {
@@ -14,6 +17,7 @@ struct process_context {
 	struct probe_table *table;
 	struct modules *modules;
 	struct closer closer;
+	struct trap_costs trap_costs; /* zero if they were not measured */
 	bool uprobe_multi;
 	bool follow_children;
 	uint32_t processes_seen;
@@ -22,9 +26,10 @@ struct process_context {
 struct process_options {
 	uint32_t pid;
 	uint32_t parent_pid;
-	uint32_t channels; /* to trace, where the process has them */
-	bool held;	   /* it waits for us before it runs new code */
-	bool is_copy;	   /* forked, with no exec since */
+	uint32_t channels;   /* to trace, where the process has them */
+	bool held;	     /* it waits for us before it runs new code */
+	bool is_copy;	     /* forked, with no exec since */
+	double max_overhead; /* a share of each thread's time; 0: any */
 };
 
 struct attachment {
@@ -55,6 +60,10 @@ struct process {
 			       */
 	uint32_t in_window;   /* channels that the stream knows as open */
 	uint32_t ever_opened;
+	uint32_t paused; /* channels that are between windows */
+	bool has_explained_windows;
+	struct budget budget;
+	struct pages *pages;	    /* while CHANNEL_PAGES is open */
 	uint64_t unread_hook_state; /* its address, once the hook is mapped */
 	uint64_t hook_sequence;	    /* pool calls up to this one were in that state */
 	char *unseen_io;	    /* the last such notice */
@@ -71,6 +80,8 @@ void process_scan(struct process *process);
 void process_add_code(struct process *process, const struct mapping *mapping, uint64_t time_ns);
 /* Probes the code that has been added, and opens its channels. Logs its errors. */
 int process_attach(struct process *process);
+/* Takes the probes of these channels off, in the background. */
+void process_detach(struct process *process, uint32_t channels);
 
 /* For these, the channels are closed and the ring is drained. */
 void process_after_exec(struct process *process, uint64_t time_ns);

@@ -47,7 +47,7 @@ void process_emit_windows(struct process *process, uint32_t open, uint64_t time_
 	/* A held process has its allocator only once the loader has mapped it, and misses nothing.
 	 */
 	if (process->options.held && open)
-		open |= process->in_window;
+		open |= process->in_window & ~process->paused;
 	for (int channel = CHANNEL_HEAP; channel < CHANNELS; channel++)
 		if ((open ^ process->in_window) & CHANNEL_BIT(channel))
 			emit(process, time_ns,
@@ -162,7 +162,8 @@ void process_emit_blind_spots(struct process *process)
 	const struct emitter *emitter = &process->context->emitter;
 	uint32_t allocators = process->ever_opened & ~CHANNEL_BIT(CHANNEL_MMAP);
 
-	if (process->options.held && process->options.channels & CHANNEL_BIT(CHANNEL_HEAP) &&
+	if (process->options.channels & CHANNEL_BIT(CHANNEL_HEAP) &&
+	    (process->options.held || !process->options.parent_pid) &&
 	    !(allocators >> CHANNEL_HEAP))
 		emit_notice(emitter, process->options.pid, NOTICE_MEMORY,
 			    "There is no allocator to trace: %s.", survey_no_allocator_advice);

@@ -17,7 +17,8 @@
 #include "trace/kernel.h"
 
 /* Busy targets can fill every core, and a ring that is not drained loses events. */
-#define DRAIN_NICENESS (-10)
+#define DRAIN_NICENESS	(-10)
+#define ATTACHED_BUDGET 0.10
 
 struct target {
 	struct proc_info info;
@@ -26,12 +27,18 @@ struct target {
 
 struct session {
 	const struct session_options *options;
-	struct target *targets;
+	struct target *targets; /* found, and not traced yet */
 	struct tracer *tracer;
 	struct launch *launch;
+	struct finder *finder;
+	enum trace_level level; /* of the latest target */
 	int signal_fd;
 	uint64_t deadline_ns;
 	bool started;
+	bool has_failed;
+	struct refused {
+		pid_t key;
+	} * refused;
 };
 
 static int launch_command(struct session *session)
@@ -48,18 +55,54 @@ static int launch_command(struct session *session)
 
 static int add_target(struct session *session, pid_t pid)
 {
-	enum trace_level asked = session->options->level;
 	struct survey survey;
 	int err = tracer_survey(session->tracer, pid, &survey);
-	struct target target = { survey.info, survey_level(&survey, asked) };
+	struct target target = { survey.info, survey_level(&survey, session->options->level) };
 
-	/* A launched command has loaded nothing yet. */
-	if (!err && !session->launch && survey_lacks_allocator(&survey, target.level))
+	/* Only one that was named must have it: a command has loaded nothing yet. */
+	if (!err && session->options->pids && survey_lacks_allocator(&survey, target.level))
 		err = log_error(-ENOENT, "no allocator found in process %d (%s): %s", pid,
 				survey.info.name, survey_no_allocator_advice);
-	arrput(session->targets, target);
+	if (!err)
+		arrput(session->targets, target);
 	survey_free(&survey);
 	return err;
+}
+
+static bool is_known(void *context, pid_t pid)
+{
+	struct session *session = context;
+
+	return tracer_has_process(session->tracer, pid) || hmgeti(session->refused, pid) >= 0;
+}
+
+static void find_targets(struct session *session)
+{
+	pid_t *found = session->finder ? finder_look(session->finder, is_known, session) : NULL;
+
+	array_for_each(pid, found) {
+		int err = add_target(session, *pid);
+
+		/* Said once, and not at every look. */
+		if (err && err != -ESRCH)
+			hmputs(session->refused, (struct refused){ *pid });
+	}
+	arrfree(found);
+}
+
+static int open_tracer(struct session *session)
+{
+	const struct session_options *options = session->options;
+	struct tracer_options tracer = options->tracer;
+
+	tracer.level = options->level;
+	tracer.no_syscall_tracepoints = options->no_syscall_tracepoints;
+	tracer.max_overhead = options->max_overhead.is_given ? options->max_overhead.share
+			      : options->command	     ? 0
+							     : ATTACHED_BUDGET;
+	/* For the budget, or for a status line. */
+	tracer.measures_overhead = tracer.max_overhead > 0 || !options->command;
+	return tracer_open(&tracer, &session->tracer);
 }
 
 int session_open(const struct session_options *options, struct session **out)
@@ -68,7 +111,10 @@ int session_open(const struct session_options *options, struct session **out)
 	int err = kernel_require_bpf();
 
 	session->options = options;
+	session->level = options->level ?: TRACE_HEAP;
 	session->signal_fd = -1;
+	if (!err && finder_options_given(&options->finder))
+		err = finder_open(&options->finder, &session->finder);
 	if (!err && options->command)
 		err = launch_command(session);
 	if (!err) {
@@ -76,13 +122,16 @@ int session_open(const struct session_options *options, struct session **out)
 		signal(SIGPIPE, SIG_IGN);
 		signal(SIGXFSZ, SIG_IGN);
 		session->signal_fd = stop_signals_open();
-		err = session->signal_fd < 0 ? session->signal_fd
-					     : tracer_open(&options->tracer, &session->tracer);
+		err = session->signal_fd < 0 ? session->signal_fd : open_tracer(session);
 	}
 	if (!err && session->launch)
 		err = add_target(session, launch_pid(session->launch));
 	array_for_each(pid, options->pids)
 		err = err ?: add_target(session, *pid);
+	if (!err)
+		find_targets(session);
+	if (!err && session->finder && !session->targets && !options->waits)
+		err = session->refused ? -EACCES : finder_report_none(session->finder);
 	if (err) {
 		session_close(session);
 		return err;
@@ -93,41 +142,71 @@ int session_open(const struct session_options *options, struct session **out)
 
 static void announce(const struct session *session)
 {
-	const struct target *first = &session->targets[0];
+	const struct target *first = session->targets;
 	ptrdiff_t others = arrlen(session->targets) - 1;
-	bool chose_pools = false;
-	char more[32] = "";
+	char more[32] = "", level[128] = "";
 
-	array_for_each(target, session->targets)
-		chose_pools |=
-			target->level == TRACE_POOLS && session->options->level == TRACE_AUTO;
+	if (others < 0) {
+		log_info("tracing block I/O%s",
+			 session->finder ? ", and waiting for a target" : "");
+		return;
+	}
 	if (others)
 		snprintf(more, sizeof(more), " and %td more", others);
-	log_info(
-		"tracing %s (%d)%s%s; Ctrl-C stops", first->info.name, first->info.pid, more,
-		chose_pools
-			? " at --level pools, as a device runtime or the hook is loaded (--level heap adds malloc)"
-		: first->level == TRACE_POOLS ? " at --level pools"
-					      : "");
+	array_for_each(target, session->targets)
+		if (target->level != TRACE_HEAP)
+			snprintf(
+				level, sizeof(level), " at --level %s%s",
+				trace_level_names[target->level],
+				session->options->level
+					? ""
+					: ", as a device runtime or the hook is loaded (--level heap adds malloc)");
+	log_info("tracing %s (%d)%s%s%s", first->info.name, first->info.pid, more, level,
+		 session->started ? "" : "; Ctrl-C stops");
+}
+
+static int trace_targets(struct session *session)
+{
+	int result = 0;
+
+	array_for_each(target, session->targets) {
+		int err = tracer_add(session->tracer, target->info.pid, target->level,
+				     session->launch);
+
+		session->level = target->level;
+		if (err == -ESRCH && !session->finder)
+			result = log_error(
+				err,
+				"process %d exited before it could be traced: start it with `tideline record -- COMMAND`",
+				target->info.pid);
+		else if (err != -ESRCH)
+			result = result ?: err;
+	}
+	if (!result)
+		announce(session);
+	array_clear(session->targets);
+	return result;
 }
 
 int session_start(struct session *session, const struct event_sink *sink)
 {
-	int err = tracer_start(session->tracer, sink);
+	uint64_t duration_ns = session->options->duration_ns;
+	int err = tracer_start(session->tracer, sink) ?: trace_targets(session);
 
-	array_for_each(target, session->targets)
-		err = err
-			      ?: tracer_add(session->tracer, target->info.pid, target->level,
-					    session->launch);
 	if (err)
 		return err;
 	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	session->started = true;
-	session->deadline_ns = session->options->duration_ns
-				       ? clock_now_ns() + session->options->duration_ns
-				       : UINT64_MAX;
-	announce(session);
+	session->deadline_ns = duration_ns ? clock_now_ns() + duration_ns : UINT64_MAX;
 	return 0;
+}
+
+struct session_status session_status(const struct session *session)
+{
+	struct tracer_status status = tracer_status(session->tracer);
+
+	return (struct session_status){ status.overhead, trace_level_names[session->level],
+					status.processes, status.is_between_windows };
 }
 
 bool session_step(struct session *session)
@@ -137,6 +216,7 @@ bool session_step(struct session *session)
 		{ .fd = tracer_fd(session->tracer), .events = POLLIN },
 		{ .fd = session->launch ? launch_fd(session->launch) : -1, .events = POLLIN },
 	};
+	struct tracer_status status;
 	struct launch_hold hold;
 	bool held;
 
@@ -146,13 +226,17 @@ bool session_step(struct session *session)
 	if (held)
 		launch_release(session->launch,
 			       hold.by_signal && tracer_claim_signal(session->tracer, hold.tid));
+	find_targets(session);
+	if (arrlen(session->targets))
+		session->has_failed |= trace_targets(session) != 0;
+	status = tracer_status(session->tracer);
 	return !fds[0].revents && clock_now_ns() < session->deadline_ns &&
-	       tracer_process_count(session->tracer);
+	       !status.is_out_of_memory && (status.processes || session->options->waits);
 }
 
 int session_stop(struct session *session)
 {
-	bool failed = tracer_has_failed(session->tracer);
+	bool failed = session->has_failed || tracer_has_failed(session->tracer);
 
 	tracer_freeze(session->tracer);
 	if (session->launch)
@@ -175,7 +259,7 @@ static int wait_for_command(struct session *session)
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	if (!launch_has_ended(session->launch) && proc_live_thread(launch_pid(session->launch)))
 		log_info("waiting for %s (%d) to exit; it is no longer traced",
-			 session->targets[0].info.name, launch_pid(session->launch));
+			 session->options->command[0], launch_pid(session->launch));
 	return launch_wait(session->launch);
 }
 
@@ -192,6 +276,8 @@ int session_close(struct session *session)
 		launch_cancel(session->launch);
 	if (session->signal_fd >= 0)
 		close(session->signal_fd);
+	finder_close(session->finder);
+	hmfree(session->refused);
 	arrfree(session->targets);
 	free(session);
 	return status;

@@ -2,11 +2,21 @@
  */
 #pragma once
 
+#include "trace/finder.h"
 #include "trace/tracer.h"
 
+struct budget_option {
+	bool is_given; /* else 10% for a running process, and none for a command */
+	double share;  /* of each thread's time; 0: off */
+};
+
 struct session_options {
-	pid_t *pids;	/* stb_ds array */
-	char **command; /* or this */
+	pid_t *pids;		      /* stb_ds array */
+	char **command;		      /* or this */
+	struct finder_options finder; /* or these */
+	bool waits;		      /* having no target is no reason to stop */
+	bool no_syscall_tracepoints;
+	struct budget_option max_overhead;
 	const char *user;
 	bool no_hook;
 	enum trace_level level;
@@ -26,6 +36,15 @@ int session_start(struct session *session, const struct event_sink *sink);
 /* Traces for up to TRACER_POLL_MS. False on a stop signal, at the duration, or with no target left.
  */
 bool session_step(struct session *session);
+struct session_status {
+	double overhead; /* the worst thread's share of time in probes, lately */
+	const char *level;
+	size_t processes;
+	bool is_between_windows;
+};
+
+struct session_status session_status(const struct session *session);
+
 /* Ends the stream, and takes the probes off. Fails if some code could not be probed. */
 int session_stop(struct session *session);
 /* Waits for a launched command, and returns its exit status; else 0. NULL is fine. */

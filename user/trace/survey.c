@@ -12,7 +12,7 @@
 	 CHANNEL_BIT(CHANNEL_CUDA))
 
 const char survey_no_allocator_advice[] =
-	"no file that it has loaded has a malloc symbol, as in Go or a stripped static program; use a build with symbols, name the functions with --alloc and --free, or trace the rest with --level pools";
+	"no file that it has loaded has a malloc symbol, as in Go or a stripped static program; use a build with symbols, name the functions with --alloc and --free, or follow its pages with --level pages";
 const char survey_refusal_advice[] =
 	"it can return through other code; if it never throws or switches stacks, add `nothrow` to its --alloc";
 
@@ -95,8 +95,12 @@ bool survey_lacks_allocator(const struct survey *survey, enum trace_level level)
 	return level == TRACE_HEAP && !(survey->channels >> CHANNEL_HEAP);
 }
 
+const char *const trace_level_names[] = { "auto", "heap", "pools", "pages", NULL };
+
 uint32_t trace_level_channels(enum trace_level level)
 {
-	return level == TRACE_POOLS ? ~(CHANNEL_BIT(CHANNEL_HEAP) | CHANNEL_BIT(CHANNEL_MMAP))
-				    : ~0U;
+	uint32_t heap = CHANNEL_BIT(CHANNEL_HEAP) | CHANNEL_BIT(CHANNEL_MMAP),
+		 pages = CHANNEL_BIT(CHANNEL_PAGES);
+
+	return level == TRACE_POOLS ? ~heap & ~pages : level == TRACE_PAGES ? ~heap : ~pages;
 }

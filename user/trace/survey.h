@@ -8,6 +8,7 @@ enum trace_level {
 	TRACE_AUTO,  /* pools for a running process that has a device runtime, else heap */
 	TRACE_HEAP,  /* everything */
 	TRACE_POOLS, /* pools, marks and I/O; malloc and mmap are left alone */
+	TRACE_PAGES, /* the same, and page faults */
 };
 
 struct survey {
@@ -25,6 +26,7 @@ enum trace_level survey_level(const struct survey *survey, enum trace_level aske
 /* Whether the level needs an allocator and there is none. */
 bool survey_lacks_allocator(const struct survey *survey, enum trace_level level);
 
+extern const char *const trace_level_names[]; /* ends with NULL */
 uint32_t trace_level_channels(enum trace_level level);
 extern const char survey_no_allocator_advice[];
 extern const char survey_refusal_advice[];

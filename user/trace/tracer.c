@@ -1,8 +1,11 @@
 #include "trace/tracer.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -10,11 +13,15 @@
 #include "trace/block_tracer.h"
 #include "trace/drain.h"
 #include "trace/process_events.h"
+#include "trace/windows.h"
 
-#define SAMPLE_PERIOD_NS (100 * NS_PER_MS)
-#define CHECK_PERIOD_NS	 NS_PER_SEC
+#define SAMPLE_PERIOD_NS  (100 * NS_PER_MS)
+#define BUDGET_PERIOD_NS  (20 * NS_PER_MS)
+#define CHECK_PERIOD_NS	  NS_PER_SEC
+#define CHECKS_TO_RECOVER 4
 
 struct tracer {
+	struct tracer_options options;
 	struct process_context context;
 	struct drain drain;
 	struct block_tracer *block;
@@ -22,10 +29,13 @@ struct tracer {
 	struct process **processes;
 	uint32_t next_slot;
 	uint64_t next_sample_ns;
+	uint64_t next_budget_ns;
 	uint64_t next_check_ns;
 	uint64_t reported_misses;
 	bool has_failed;
 	bool is_full;
+	bool is_out_of_memory;
+	int checks_over_cap;
 };
 
 /* Each module keeps descriptors, and so does each perf-event probe. */
@@ -38,20 +48,39 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+static struct probes_options needed_probes(const struct tracer_options *options, bool uprobe_multi)
+{
+	bool pages = options->level == TRACE_PAGES;
+
+	return (struct probes_options){
+		options->ring_size, uprobe_multi,
+		pages || (options->level != TRACE_POOLS && !options->no_syscall_tracepoints), pages
+	};
+}
+
 int tracer_open(const struct tracer_options *options, struct tracer **out)
 {
 	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 	struct process_context *context = &tracer->context;
+	bool multi = !options->force_perf_events && attach_has_uprobe_multi();
+	bool allow_return_probes = !attach_return_probes_meet_seccomp();
+	struct probes_options needed = needed_probes(options, multi);
 	int err;
 
 	raise_file_limit();
+	tracer->options = *options;
 	context->table = options->table;
 	context->follow_children = !options->no_children;
-	context->uprobe_multi = !options->force_perf_events && attach_has_uprobe_multi();
-	context->modules = modules_new(options->table, !attach_return_probes_meet_seccomp());
-	err = probes_open(&(struct probes_options){ options->ring_size, context->uprobe_multi },
-			  &context->probes)
+	context->uprobe_multi = multi;
+	context->modules = modules_new(options->table, allow_return_probes);
+	err = probes_open(&needed, &context->probes)
 		      ?: drain_open(&tracer->drain, context, tracer->by_slot, options->max_stacks);
+	if (!err && options->measures_overhead)
+		err = trap_costs_measure(context->probes, multi, allow_return_probes,
+					 &context->closer, &context->trap_costs);
+	if (!err && needed.pages && (err = probes_attach_mappings(context->probes)))
+		log_error(err, "--level pages needs the syscall tracepoints (%s): %s",
+			  strerror(-err), attach_tracefs_advice);
 	if (err) {
 		tracer_close(tracer);
 		return err;
@@ -153,16 +182,13 @@ static int add_process(struct tracer *tracer, const struct process_options *opti
 
 int tracer_add(struct tracer *tracer, pid_t pid, enum trace_level level, bool held)
 {
-	int err = add_process(
-		tracer, &(struct process_options){ pid, .channels = trace_level_channels(level),
-						   .held = held });
+	struct process_options options = { pid, .channels = trace_level_channels(level),
+					   .held = held,
+					   .max_overhead = tracer->options.max_overhead };
 
-	if (err == -ESRCH)
-		return log_error(
-			err,
-			"process %d exited before it could be traced: start it with `tideline record -- COMMAND`",
-			pid);
-	return err;
+	if (tracer->options.no_syscall_tracepoints)
+		options.channels &= ~CHANNEL_BIT(CHANNEL_MMAP);
+	return add_process(tracer, &options);
 }
 
 static void add_children(struct tracer *tracer)
@@ -183,6 +209,7 @@ static void add_children(struct tracer *tracer)
 
 static void emit_last_words(struct process *process)
 {
+	pages_flush(process->pages);
 	process_emit_losses(process);
 	process_emit_blind_spots(process);
 }
@@ -213,6 +240,7 @@ static void catch_up(struct tracer *tracer, struct process *process)
 	/* We may have opened a channel just after the probe closed them. */
 	__atomic_store_n(&process->slot->open, 0, __ATOMIC_SEQ_CST);
 	drain_all(&tracer->drain);
+	pages_flush(process->pages);
 	if (anchor_exit_ns)
 		process_after_anchor_exit(process, anchor_exit_ns);
 	if (exec_ns) {
@@ -233,6 +261,39 @@ static void emit_missed(struct tracer *tracer)
 	tracer->reported_misses = missed;
 }
 
+/* Live heap blocks are nearly always what fills it, and a new window lets go of them. */
+static void keep_memory_cap(struct tracer *tracer)
+{
+	const struct emitter *emitter = &tracer->context.emitter;
+	struct units_text cap = units_bytes(tracer->options.max_memory);
+	struct proc_rss own;
+
+	if (tracer->checks_over_cap)
+		malloc_trim(0);
+	if (proc_read_rss(getpid(), &own) || own.anonymous_bytes <= tracer->options.max_memory) {
+		tracer->checks_over_cap = 0;
+	} else if (++tracer->checks_over_cap == 1) {
+		log_warning(
+			"reached its memory cap of %s, and forgets the heap blocks that are live; raise --max-memory to keep them",
+			cap.text);
+		emit_notice(
+			emitter, 0, NOTICE_MEMORY,
+			"tideline reached its memory cap of %s, and began a new heap window; raise --max-memory to keep every block.",
+			cap.text);
+		array_for_each(process, tracer->processes)
+			windows_restart(&tracer->drain, *process);
+	} else if (tracer->checks_over_cap == CHECKS_TO_RECOVER) {
+		emit_notice(emitter, 0, NOTICE_GENERAL,
+			    "The recording was ended early, at tideline's memory cap of %s.",
+			    cap.text);
+		log_error(
+			-ENOMEM,
+			"cannot keep to its memory cap of %s, and stops: raise --max-memory, or lower --max-stacks",
+			cap.text);
+		tracer->is_out_of_memory = tracer->has_failed = true;
+	}
+}
+
 static bool is_due(uint64_t *next_ns, uint64_t period_ns)
 {
 	uint64_t now = clock_now_ns();
@@ -246,6 +307,8 @@ static bool is_due(uint64_t *next_ns, uint64_t period_ns)
 void tracer_poll(struct tracer *tracer)
 {
 	bool sample = is_due(&tracer->next_sample_ns, SAMPLE_PERIOD_NS);
+	bool budget = tracer->options.measures_overhead &&
+		      is_due(&tracer->next_budget_ns, BUDGET_PERIOD_NS);
 	bool check = is_due(&tracer->next_check_ns, CHECK_PERIOD_NS);
 
 	drain_all(&tracer->drain);
@@ -261,7 +324,10 @@ void tracer_poll(struct tracer *tracer)
 			remove_process(tracer, i);
 			continue;
 		}
+		if (budget)
+			windows_keep_budget(&tracer->drain, process, clock_now_ns());
 		tracer->has_failed |= attach_new_code(tracer, process) != 0;
+		pages_flush(process->pages);
 		if (sample) {
 			process_emit_rss(process);
 			process_emit_losses(process);
@@ -270,6 +336,8 @@ void tracer_poll(struct tracer *tracer)
 			process_emit_unseen_io(process);
 	}
 	add_children(tracer);
+	if (sample)
+		keep_memory_cap(tracer);
 	if (check)
 		emit_missed(tracer);
 	block_tracer_poll(tracer->block);
@@ -286,9 +354,21 @@ bool tracer_claim_signal(struct tracer *tracer, pid_t tid)
 	return probes_claim_signal(tracer->context.probes, tid);
 }
 
-size_t tracer_process_count(const struct tracer *tracer)
+struct tracer_status tracer_status(const struct tracer *tracer)
 {
-	return arrlen(tracer->processes);
+	struct tracer_status status = { arrlen(tracer->processes),
+					.is_out_of_memory = tracer->is_out_of_memory };
+
+	array_for_each(process, tracer->processes) {
+		status.overhead = MAX(status.overhead, (*process)->budget.recent_share);
+		status.is_between_windows |= (*process)->paused != 0;
+	}
+	return status;
+}
+
+bool tracer_has_process(const struct tracer *tracer, pid_t pid)
+{
+	return drain_find_process(&tracer->drain, pid);
 }
 
 bool tracer_has_failed(const struct tracer *tracer)

@@ -7,6 +7,7 @@
 
 #define TRACER_RING_SIZE  (32U << 20)
 #define TRACER_MAX_STACKS 1000000
+#define TRACER_MAX_MEMORY (2ULL << 30)
 
 struct tracer_options {
 	struct probe_table *table;
@@ -14,6 +15,11 @@ struct tracer_options {
 	uint32_t max_stacks;
 	bool force_perf_events;
 	bool no_children;
+	enum trace_level level;
+	bool no_syscall_tracepoints; /* at TRACE_HEAP, leave mmap alone */
+	bool measures_overhead;	     /* needed for a budget */
+	double max_overhead;	     /* a share of each thread's time; 0: any */
+	uint64_t max_memory;	     /* our own */
 };
 
 struct tracer;
@@ -25,7 +31,7 @@ void tracer_close(struct tracer *tracer);
 int tracer_survey(struct tracer *tracer, pid_t pid, struct survey *survey);
 /* Begins the stream. */
 int tracer_start(struct tracer *tracer, const struct event_sink *sink);
-/* `held`: it was launched, and waits wherever it gains new code. */
+/* `held`: it was launched, and waits wherever it gains new code. -ESRCH is not logged. */
 int tracer_add(struct tracer *tracer, pid_t pid, enum trace_level level, bool held);
 
 /* Call tracer_poll() when this is readable, and at least every TRACER_POLL_MS. */
@@ -36,7 +42,15 @@ void tracer_poll(struct tracer *tracer);
 /* Whether a SIGURG that stopped this thread came from the loader probe. */
 bool tracer_claim_signal(struct tracer *tracer, pid_t tid);
 
-size_t tracer_process_count(const struct tracer *tracer);
+struct tracer_status {
+	size_t processes;
+	double overhead; /* the worst thread's share of time in probes, lately */
+	bool is_between_windows;
+	bool is_out_of_memory; /* it cannot keep to max_memory, and must be stopped */
+};
+
+struct tracer_status tracer_status(const struct tracer *tracer);
+bool tracer_has_process(const struct tracer *tracer, pid_t pid);
 /* Whether some code could not be probed after the start. */
 bool tracer_has_failed(const struct tracer *tracer);
 /* Stops the probes from acting. Their processes may then be let go. */
