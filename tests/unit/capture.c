@@ -64,6 +64,12 @@ static const struct event every_kind[] = {
 	  .io_interval = { 1, IO_WRITE, 1, 2, 3, { buckets, 3 }, { buckets + 1, 2 } } },
 	{ EVENT_ALLOC_FAILED, 1, 2, 31, .alloc = { 1, 1, 2, 3, 4, UINT64_MAX } },
 	{ EVENT_POOL_TOTALS, 1, 2, 32, .pool_totals = { 1, 2, 3, 4 } },
+	{ EVENT_CARRY, 1, 2, 32, .start = {} },
+	{ EVENT_CARRIED_POOL, 1, 2, 32, .carried_pool = { 1, 1, -1, 1, 5, 4, 3, { buckets, 3 } } },
+	{ EVENT_CARRIED_BLOCK, 1, 2, 32,
+	  .carried_block = { CARRIED_MAPPING, 1, 2, 3, 4, 5, 6, 7, "outer\x1f", "add" } },
+	{ EVENT_CARRIED_SITE, 1, 2, 32,
+	  .carried_site = { 1, 2, 1, 1, 1, 9, 3, 4, { buckets, 2 } } },
 	{ EVENT_EXIT, 1, 2, 33, .exit = { EXIT_BY_OOM_KILL, 9 } },
 	{ EVENT_STOP, 1, 2, 34, .start = {} },
 };

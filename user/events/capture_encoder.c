@@ -153,6 +153,15 @@ bool capture_encoder_add(struct capture_encoder *encoder, const struct event *ev
 	       stream_size(encoder, STREAM_BULK) >= CHUNK_BULK;
 }
 
+size_t capture_encoder_size(const struct capture_encoder *encoder)
+{
+	size_t total = 0;
+
+	for (int i = 0; i < CAPTURE_STREAMS; i++)
+		total += stream_size(encoder, i);
+	return total;
+}
+
 uint8_t *capture_encoder_take(struct capture_encoder *encoder,
 			      uint32_t stream_bytes[CAPTURE_STREAMS])
 {

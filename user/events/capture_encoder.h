@@ -13,3 +13,5 @@ bool capture_encoder_add(struct capture_encoder *encoder, const struct event *ev
 /* Ends the chunk. Returns its streams end to end, for the caller to free, or NULL if empty. */
 uint8_t *capture_encoder_take(struct capture_encoder *encoder,
 			      uint32_t stream_bytes[CAPTURE_STREAMS]);
+/* Of the chunk so far. */
+size_t capture_encoder_size(const struct capture_encoder *encoder);

@@ -26,6 +26,7 @@ struct capture_writer {
 	int fd;
 	pthread_t thread;
 	_Atomic int err;
+	_Atomic uint64_t size; /* of what is written, and of what is queued while unpacked */
 
 	/* The caller's. */
 	struct capture_encoder *encoder;
@@ -88,6 +89,7 @@ static int write_chunk(struct capture_writer *writer, struct queued_chunk *chunk
 		stream += input.size;
 	}
 	header->packed_bytes = packed.pos;
+	writer->size += packed.pos - chunk_unpacked_bytes(header);
 	header->checksum = chunk_checksum(&writer->header, header, packed.dst);
 	memcpy(writer->output, header, sizeof(*header));
 	return write_all(writer, writer->output, sizeof(*header) + packed.pos);
@@ -200,6 +202,7 @@ int capture_writer_flush(struct capture_writer *writer)
 	if (!taken.streams)
 		return writer->err;
 	taken.header.sequence = writer->sequence++;
+	writer->size += sizeof(taken.header) + chunk_unpacked_bytes(&taken.header);
 	chunk = xmemdup(&taken, sizeof(taken));
 
 	pthread_mutex_lock(&writer->lock);
@@ -210,6 +213,11 @@ int capture_writer_flush(struct capture_writer *writer)
 	pthread_cond_signal(&writer->changed);
 	pthread_mutex_unlock(&writer->lock);
 	return writer->err;
+}
+
+uint64_t capture_writer_size(const struct capture_writer *writer)
+{
+	return sizeof(writer->header) + writer->size + capture_encoder_size(writer->encoder);
 }
 
 int capture_writer_close(struct capture_writer *writer)

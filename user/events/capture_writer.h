@@ -23,5 +23,7 @@ void capture_writer_add(struct capture_writer *writer, const struct event *event
  * write so far, which has been logged; after one, nothing more is written.
  */
 int capture_writer_flush(struct capture_writer *writer);
+/* How large the file will be with what was added, if none of what is unwritten compresses. */
+uint64_t capture_writer_size(const struct capture_writer *writer);
 /* Writes the rest, frees the writer and returns as flush does. NULL is fine. */
 int capture_writer_close(struct capture_writer *writer);

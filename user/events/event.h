@@ -53,6 +53,10 @@ enum event_kind {
 	EVENT_IO_INTERVAL,
 	EVENT_ALLOC_FAILED, /* uses .alloc, without address; not sent for the heap */
 	EVENT_POOL_TOTALS,
+	EVENT_CARRY, /* no fields; the state of an earlier capture is restated at this time */
+	EVENT_CARRIED_POOL,
+	EVENT_CARRIED_BLOCK,
+	EVENT_CARRIED_SITE,
 	EVENT_KINDS
 };
 
@@ -286,6 +290,51 @@ struct event_pool_totals {
 	uint64_t reserved_bytes;
 };
 
+/* A pool of an earlier capture, of the allocator or else the domain. Its blocks and sites follow.
+ */
+struct event_carried_pool {
+	uint32_t allocator;
+	uint32_t domain;
+	int32_t device;
+	uint32_t device_is_guess;
+	uint32_t steps_begun;
+	uint32_t steps_ended;
+	uint32_t steps_ended_at_close;
+	struct u64_list counts; /* as model/carry.c lists them */
+};
+
+enum carried_kind {
+	CARRIED_BLOCK,
+	CARRIED_INHERITED,
+	CARRIED_MAPPING,
+};
+
+struct event_carried_block {
+	uint32_t kind; /* enum carried_kind */
+	uint32_t stack;
+	uint32_t step;
+	uint32_t driver_tag;
+	uint64_t address;
+	uint64_t size;
+	uint64_t handle;
+	uint64_t born_ns;
+	const char *owner; /* the names of its ranges, each followed by a unit separator */
+	const char *operator_name;
+};
+
+/* From `shrank` on, it is a struct history. */
+struct event_carried_site {
+	uint64_t allocs;
+	uint64_t allocated_bytes;
+	uint32_t stack;
+	uint32_t inherited;
+	uint32_t shrank;
+	uint32_t span_shift;
+	uint64_t start_ns;
+	uint64_t changed_ns;
+	struct u64_list floors;
+};
+
 struct event {
 	uint32_t kind; /* enum event_kind */
 	uint32_t pid;  /* as tideline's PID namespace numbers it; 0 if none applies */
@@ -316,6 +365,9 @@ struct event {
 		struct event_io io;
 		struct event_io_interval io_interval;
 		struct event_pool_totals pool_totals;
+		struct event_carried_pool carried_pool;
+		struct event_carried_block carried_block;
+		struct event_carried_site carried_site;
 	};
 };
 

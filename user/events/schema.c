@@ -70,6 +70,20 @@ FIELDS(io_interval, ID(io_interval.disk, ID_DISK), ENUM(io_interval.op, IO_OPS),
        LIST(io_interval.device_ns), LIST(io_interval.queue_ns));
 FIELDS(pool_totals, ID(pool_totals.allocator, ID_ALLOCATOR), NUMBER(pool_totals.device),
        NEARBY(pool_totals.allocated_bytes), NEARBY(pool_totals.reserved_bytes));
+FIELDS(carried_pool, OPTIONAL_ID(carried_pool.allocator, ID_ALLOCATOR),
+       OPTIONAL_ID(carried_pool.domain, ID_DOMAIN), NUMBER(carried_pool.device),
+       NUMBER(carried_pool.device_is_guess), NUMBER(carried_pool.steps_begun),
+       NUMBER(carried_pool.steps_ended), NUMBER(carried_pool.steps_ended_at_close),
+       LIST(carried_pool.counts));
+FIELDS(carried_block, OPTIONAL_ID(carried_block.stack, ID_STACK), NUMBER(carried_block.size),
+       NEARBY(carried_block.born_ns), NUMBER(carried_block.step), NEARBY(carried_block.handle),
+       ENUM(carried_block.kind, CARRIED_MAPPING + 1), NUMBER(carried_block.driver_tag),
+       ADDRESS(carried_block.address), TEXT(carried_block.owner),
+       TEXT(carried_block.operator_name));
+FIELDS(carried_site, OPTIONAL_ID(carried_site.stack, ID_STACK), NUMBER(carried_site.allocs),
+       NUMBER(carried_site.allocated_bytes), NEARBY(carried_site.start_ns),
+       NEARBY(carried_site.changed_ns), ENUM(carried_site.span_shift, 60),
+       NUMBER(carried_site.shrank), NUMBER(carried_site.inherited), LIST(carried_site.floors));
 
 static bool loss_names_allocator(const struct event *event)
 {
@@ -89,6 +103,17 @@ static bool unmap_fits(const struct event *event)
 static bool region_fits(const struct event *event)
 {
 	return event->region.size <= UINT64_MAX - event->region.address;
+}
+
+static bool steps_are_in_order(const struct event *event)
+{
+	return event->carried_pool.steps_begun - event->carried_pool.steps_ended <= 1 &&
+	       event->carried_pool.steps_begun <= INT32_MAX;
+}
+
+static bool carried_block_fits(const struct event *event)
+{
+	return event->carried_block.size <= UINT64_MAX - event->carried_block.address;
 }
 
 #define USES(name) .fields = name##_fields, .field_count = ARRAY_SIZE(name##_fields)
@@ -127,4 +152,8 @@ const struct schema schemas[EVENT_KINDS] = {
 	[EVENT_IO_INTERVAL] = { USES(io_interval) },
 	[EVENT_ALLOC_FAILED] = { USES(alloc) },
 	[EVENT_POOL_TOTALS] = { USES(pool_totals) },
+	[EVENT_CARRY] = { USES(stop) },
+	[EVENT_CARRIED_POOL] = { USES(carried_pool), .is_sound = steps_are_in_order },
+	[EVENT_CARRIED_BLOCK] = { USES(carried_block), .is_sound = carried_block_fits },
+	[EVENT_CARRIED_SITE] = { USES(carried_site) },
 };

@@ -4,6 +4,7 @@
 
 #define MAX_OWNER_DEPTH 16
 #define MAX_OWNERS	100000
+#define UNIT_SEPARATOR	"\x1f"
 
 struct thread_entry {
 	uint32_t key;
@@ -302,4 +303,43 @@ char *activity_owner_path(const struct activity *activity, uint32_t owner)
 	path = xasprintf("%s/%s", outer, name);
 	free(outer);
 	return path;
+}
+
+char *activity_owner_key(const struct activity *activity, uint32_t owner)
+{
+	char *key = xstrdup("");
+
+	for (; owner; owner = activity->owners[owner - 1].key.parent) {
+		char *inner = key;
+
+		key = xasprintf("%s" UNIT_SEPARATOR "%s",
+				names_text(&activity->names, activity->owners[owner - 1].key.name),
+				inner);
+		free(inner);
+	}
+	return key;
+}
+
+uint32_t activity_owner_with_key(struct activity *activity, const char *key)
+{
+	char *names = xstrdup(key), *rest;
+	const char *name = strtok_r(names, UNIT_SEPARATOR, &rest);
+	uint32_t owner = 0;
+
+	for (int depth = 0; name && depth < MAX_OWNER_DEPTH; depth++) {
+		owner = child_owner(
+			activity, owner,
+			names_intern_bounded(&activity->names, name, ACTIVITY_MAX_NAMES));
+		name = strtok_r(NULL, UNIT_SEPARATOR, &rest);
+	}
+	free(names);
+	return owner;
+}
+
+void activity_visit_threads(const struct activity *activity,
+			    void (*visit)(void *context, const struct thread *thread),
+			    void *context)
+{
+	map_for_each(entry, activity->threads)
+		visit(context, entry->value);
 }

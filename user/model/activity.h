@@ -114,3 +114,10 @@ void activity_drop_open(struct activity *activity);
 void activity_describe(struct activity *activity, uint32_t tid, struct moment *moment);
 /* "forward/attention": the ranges that were open, outermost first. The caller frees it. */
 char *activity_owner_path(const struct activity *activity, uint32_t owner);
+/* The same in a form from which another activity can find it. The caller frees it. */
+char *activity_owner_key(const struct activity *activity, uint32_t owner);
+uint32_t activity_owner_with_key(struct activity *activity, const char *key);
+
+void activity_visit_threads(const struct activity *activity,
+			    void (*visit)(void *context, const struct thread *thread),
+			    void *context);

@@ -234,6 +234,15 @@ static void apply_timed(struct model *model, const struct event *event)
 	case EVENT_REGION_UNREGISTER:
 		apply_to_domain(model, event->release.domain, event);
 		break;
+	case EVENT_CARRY:
+		model->carried_ns = event->time_ns;
+		break;
+	case EVENT_CARRIED_POOL:
+		if (event->carried_pool.allocator)
+			apply_to_allocator(model, event->carried_pool.allocator, event);
+		else
+			apply_to_domain(model, event->carried_pool.domain, event);
+		break;
 	case EVENT_IO:
 	case EVENT_IO_INTERVAL:
 		io_stats_apply(model->io, event);

@@ -345,21 +345,48 @@ static bool remove_mappings(struct pool *pool, const struct range *span,
 	return unmapping.found;
 }
 
+void pool_carry_mapping(struct pool *pool, struct block *block, uint32_t stack,
+			const struct moment *moment)
+{
+	struct range range = { block->address, end_of(block->address, block->size),
+			       .time_ns = UINT64_MAX };
+
+	block->size = range.end - range.start;
+	if (!block->size)
+		return;
+	remove_mappings(pool, &range, moment);
+	range.value = (uint64_t)block->step << 32 | site_of(pool, stack);
+	range.time_ns = block->time_ns;
+	range_map_insert(pool->mappings, &range);
+	*block = unpack_mapping(&range);
+	change_live(pool, block, block->size, 1, moment->time_ns);
+}
+
 void pool_map(struct pool *pool, uint64_t address, uint64_t size, uint32_t stack,
 	      const struct moment *moment)
 {
-	struct range range = { address, end_of(address, size), .time_ns = UINT64_MAX };
-	struct block block;
+	struct block block = { address, size, moment->time_ns, .step = moment->steps_begun };
 
-	if (range.start == range.end)
-		return;
-	remove_mappings(pool, &range, moment);
-	range.value = (uint64_t)moment->steps_begun << 32 | site_of(pool, stack);
-	range.time_ns = moment->time_ns;
-	range_map_insert(pool->mappings, &range);
-	block = unpack_mapping(&range);
-	change_live(pool, &block, block.size, 1, moment->time_ns);
-	count_allocation(pool, &block);
+	pool_carry_mapping(pool, &block, stack, moment);
+	if (block.size)
+		count_allocation(pool, &block);
+}
+
+void pool_carry_block(struct pool *pool, struct block *block, uint32_t stack,
+		      const struct moment *moment)
+{
+	block->site = site_of(pool, stack);
+	if (pool->is_heap)
+		block->size = MIN(block->size, HEAP_BLOCK_MAX_SIZE);
+	block->holder = pool->is_heap ? NO_HOLDER : holder_of(pool, moment->holder);
+	add_block(pool, block, moment);
+}
+
+struct site *pool_site(struct pool *pool, uint32_t stack)
+{
+	uint32_t index = site_of(pool, stack);
+
+	return &pool->sites[index];
 }
 
 bool pool_unmap(struct pool *pool, uint64_t address, uint64_t size, uint64_t mapped_by_ns,

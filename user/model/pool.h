@@ -168,6 +168,14 @@ void pool_map(struct pool *pool, uint64_t address, uint64_t size, uint32_t stack
 bool pool_unmap(struct pool *pool, uint64_t address, uint64_t size, uint64_t mapped_by_ns,
 		const struct moment *moment);
 
+/* Each takes over a block of an earlier capture, with its time and step, and counts no call. */
+void pool_carry_block(struct pool *pool, struct block *block, uint32_t stack,
+		      const struct moment *moment);
+void pool_carry_mapping(struct pool *pool, struct block *block, uint32_t stack,
+			const struct moment *moment);
+/* For carry.c, which fills in its counts and history. */
+struct site *pool_site(struct pool *pool, uint32_t stack);
+
 void pool_set_reserved(struct pool *pool, uint64_t bytes);
 void pool_set_own_count(struct pool *pool, uint64_t bytes);
 void pool_begin_step(struct pool *pool, uint32_t step);

@@ -5,6 +5,7 @@
 #include "base/containers.h"
 #include "base/text.h"
 #include "model/aten_mark.h"
+#include "model/carry.h"
 #include "model/regions.h"
 
 #define STEP_RANGE_NAME "step start"
@@ -257,6 +258,10 @@ void process_apply(struct process *process, const struct event *event)
 	case EVENT_RSS:
 		apply_rss(process, event);
 		break;
+	case EVENT_CARRIED_BLOCK:
+	case EVENT_CARRIED_SITE:
+		carry_apply_part(process, event);
+		break;
 	case EVENT_MARK:
 		apply_mark(process, event);
 		break;
@@ -321,6 +326,8 @@ void process_apply_to_family(struct family *family, const struct event *event)
 {
 	if (event->kind == EVENT_WINDOW)
 		apply_window(family, event);
+	else if (event->kind == EVENT_CARRIED_POOL)
+		carry_apply_pool(family, event);
 	else if (!family->closed)
 		report_pool(family->process, apply_memory_event(family, event), event->time_ns);
 }

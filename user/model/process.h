@@ -51,7 +51,8 @@ struct process {
 
 	struct family **families;
 	struct family *recent_family;
-	struct pool **pools; /* of every family */
+	struct pool **pools;	   /* of every family */
+	struct pool *carried_pool; /* that carried blocks and sites go to */
 	struct activity activity;
 	uint32_t steps_begun;
 	uint32_t steps_ended;

@@ -19,6 +19,7 @@ struct model {
 	uint64_t now_ns;   /* the moment that the state is of */
 	uint64_t limit_ns; /* later events are left out */
 	uint64_t last_event_ns;
+	uint64_t carried_ns; /* when it took over from an earlier capture, or 0; see carry.h */
 	bool stopped;
 	char *damage; /* or NULL */
 

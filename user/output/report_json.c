@@ -486,7 +486,8 @@ static cJSON *create_head(const struct summary *summary)
 		json_add_u64_if(object, "pid", notice->pid, notice->pid);
 		json_add_text(object, "text", notice->text);
 	}
-	io_json_append_rows(cJSON_AddArrayToObject(root, "io"), model->io, model->now_ns);
+	io_json_append_rows(cJSON_AddArrayToObject(root, "io"), model->io,
+			    model->now_ns - model->carried_ns);
 	return root;
 }
 

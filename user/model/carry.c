@@ -1,0 +1,344 @@
+#include "model/carry.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "base/units.h"
+#include "model/regions.h"
+
+#define MAX_WINDOWS 64
+/* A crash stays in sight for a while; a loop of them does not pile up. */
+#define MAX_ENDED_PROCESSES 4
+#define ENDED_PROCESS_NS    (600 * NS_PER_SEC)
+#define NOTICE_START	    "This continues an earlier capture"
+
+/* Captures store these in this order: add at the end. */
+static const size_t pool_counts[] = {
+	offsetof(struct pool, allocs),		offsetof(struct pool, frees),
+	offsetof(struct pool, unmatched_frees), offsetof(struct pool, failed_allocs),
+	offsetof(struct pool, first_alloc_ns),	offsetof(struct pool, last_alloc_ns),
+};
+
+struct restatement {
+	const struct model *model;
+	const struct event_sink *sink;
+	uint32_t pid;
+	const struct pool *pool;
+	uint32_t domain;
+	char **owners; /* of each holder of the pool, once it has been asked for */
+};
+
+static void emit_at(const struct restatement *out, uint64_t time_ns, struct event event)
+{
+	event.pid = out->pid;
+	event.time_ns = time_ns;
+	event_deliver(out->sink, &event);
+}
+
+static void emit(const struct restatement *out, struct event event)
+{
+	emit_at(out, out->model->now_ns, event);
+}
+
+static void restate_block(void *context, const struct block *block)
+{
+	struct restatement *out = context;
+	const struct pool *pool = out->pool;
+	const struct activity *activity = &pool->family->process->activity;
+	uint32_t stack = pool->sites[block->site].key;
+	struct event_carried_block carried = {
+		.kind = stack == STACK_INHERITED ? CARRIED_INHERITED : CARRIED_BLOCK,
+		.stack = stack == STACK_INHERITED ? STACK_UNKNOWN : stack,
+		.step = block->step,
+		.address = block->address,
+		.size = block->size,
+		.handle = block->handle,
+		.born_ns = block->time_ns,
+		.owner = "",
+		.operator_name = "",
+	};
+
+	if (block->holder < hmlenu(pool->holders)) {
+		const struct holder_key *holder = &pool->holders[block->holder].key;
+		char **owner = &out->owners[block->holder];
+
+		carried.owner = *owner = *owner ?: activity_owner_key(activity, holder->owner);
+		carried.operator_name = names_text(&activity->names, holder->operator_name) ?: "";
+		carried.driver_tag = holder->driver_tag;
+	} else if (pool->mappings) {
+		carried.kind = CARRIED_MAPPING;
+	}
+	emit(out, (struct event){ EVENT_CARRIED_BLOCK, .carried_block = carried });
+}
+
+static void restate_site(const struct restatement *out, const struct site *site)
+{
+	const struct history *history = &site->history;
+	bool inherited = site->key == STACK_INHERITED;
+	uint64_t floors[HISTORY_SPANS];
+	uint32_t spans =
+		history->span_shift && site->tally.live_blocks ? history->last_span + 1 : 0;
+
+	for (uint32_t i = 0; i < spans; i++)
+		floors[i] = MIN(history->floors[i], 0x1p63F);
+	emit(out, (struct event){ EVENT_CARRIED_SITE,
+				  .carried_site = {
+					  .stack = inherited ? STACK_UNKNOWN : site->key,
+					  .inherited = inherited,
+					  .shrank = history->shrank,
+					  .span_shift = history->span_shift,
+					  .allocs = site->tally.allocs,
+					  .allocated_bytes = site->tally.allocated_bytes,
+					  .start_ns = history->start_ns,
+					  .changed_ns = history->changed_ns,
+					  .floors = { floors, spans },
+				  } });
+}
+
+static void restate_pool(struct restatement *out, const struct pool *pool)
+{
+	const struct family *family = pool->family;
+	uint64_t counts[ARRAY_SIZE(pool_counts)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+		memcpy(&counts[i], (const char *)pool + pool_counts[i], sizeof(counts[i]));
+	emit(out, (struct event){ EVENT_CARRIED_POOL,
+				  .carried_pool = {
+					  .allocator = family->allocator,
+					  .domain = out->domain,
+					  .device = pool->device,
+					  .device_is_guess = family->device_is_guess,
+					  .steps_begun = family->process->steps_begun,
+					  .steps_ended = family->process->steps_ended,
+					  .steps_ended_at_close = family->steps_ended_at_close,
+					  .counts = { counts, ARRAY_SIZE(counts) },
+				  } });
+	out->pool = pool;
+	out->owners = xcalloc(hmlenu(pool->holders) + 1, sizeof(*out->owners));
+	pool_visit_blocks(pool, restate_block, out);
+	for (size_t i = 0; i < hmlenu(pool->holders); i++)
+		free(out->owners[i]);
+	free(out->owners);
+	map_for_each(site, pool->sites)
+		restate_site(out, site);
+}
+
+static void restate_segment(void *context, void *value)
+{
+	const struct restatement *out = context;
+	const struct block *segment = value;
+
+	emit(out, (struct event){ EVENT_HEAP_REGISTER,
+				  .region = { out->domain, .device = out->pool->device,
+					      .address = segment->address, .size = segment->size,
+					      .handle = segment->handle } });
+}
+
+static void restate_reserved(struct restatement *out, const struct pool *pool)
+{
+	const struct family *family = pool->family;
+
+	out->pool = pool;
+	if (pool->has_own_count)
+		emit(out, (struct event){ EVENT_POOL_TOTALS,
+					  .pool_totals = { family->allocator, pool->device,
+							   pool->own_count_bytes,
+							   pool->reserved_bytes } });
+	else if (pool->knows_reserved && family->rule && family->rule->heap_is_total)
+		restate_segment(out, &(struct block){ .size = pool->reserved_bytes });
+	else
+		address_tree_visit(&pool->segments.by_address, restate_segment, out);
+}
+
+static uint32_t domain_of(const struct model *model, const struct family *family)
+{
+	for (uint32_t id = 1; family->rule && id < arrlenu(model->domains); id++) {
+		const char *name = model_domain_name(model, id);
+
+		if (regions_rule(name) == family->rule &&
+		    !strcmp(family->rule->pool ?: name, family->name))
+			return id;
+	}
+	return DOMAIN_GLOBAL;
+}
+
+static void restate_window(const struct restatement *out, const struct family *family,
+			   uint64_t time_ns, bool open)
+{
+	emit_at(out, time_ns,
+		(struct event){ EVENT_WINDOW, .window = { family->allocator, open } });
+}
+
+static void restate_family(struct restatement *out, const struct family *family)
+{
+	ptrdiff_t windows = arrlen(family->windows);
+
+	out->domain = domain_of(out->model, family);
+	for (ptrdiff_t i = MAX(0, windows - MAX_WINDOWS); i < windows; i++) {
+		restate_window(out, family, family->windows[i].start_ns, true);
+		if (i < windows - 1)
+			restate_window(out, family, family->windows[i].end_ns, false);
+	}
+	/* Totals count only while the last window is open. */
+	array_for_each(pool, family->pools)
+		restate_reserved(out, *pool);
+	if (family->closed)
+		restate_window(out, family, arrlast(family->windows).end_ns, false);
+	array_for_each(pool, family->pools)
+		restate_pool(out, *pool);
+}
+
+/* A free that was lost long ago still looks like a leak. */
+static void restate_losses(const struct restatement *out, const struct event_loss *losses)
+{
+	array_for_each(loss, losses)
+		if (loss->source != SOURCE_IO && loss->source != SOURCE_MARKS)
+			emit(out, (struct event){ EVENT_LOSS, .loss = *loss });
+}
+
+static void restate_notices(const struct restatement *out)
+{
+	array_for_each(notice, out->model->notices)
+		if (notice->pid == out->pid &&
+		    strncmp(notice->text, NOTICE_START, strlen(NOTICE_START)) != 0)
+			emit(out, (struct event){ EVENT_NOTICE,
+						  .notice = { notice->topic, notice->text } });
+}
+
+static void restate_thread(void *context, const struct thread *thread)
+{
+	if (thread->name)
+		emit(context, (struct event){ EVENT_THREAD, .tid = thread->tid,
+					      .thread = { thread->name } });
+}
+
+static void restate_process(struct restatement *out, const struct process *process)
+{
+	const struct rss_sample *rss = &process->last_rss;
+
+	out->pid = process->pid;
+	emit_at(out, process->traced_from_ns,
+		(struct event){ EVENT_PROCESS,
+				.process = { process->birth_ns, process->parent_pid,
+					     process->from_birth, process->name,
+					     process->command_line, process->inner_pid,
+					     process->addresses } });
+	activity_visit_threads(&process->activity, restate_thread, out);
+	array_for_each(family, process->families)
+		restate_family(out, *family);
+	restate_losses(out, process->losses);
+	restate_notices(out);
+	if (process->has_rss)
+		emit_at(out, rss->time_ns,
+			(struct event){ EVENT_RSS, .rss = { rss->anonymous_bytes,
+							    .file_bytes = rss->total_bytes -
+									  rss->anonymous_bytes } });
+	if (process->ended)
+		emit_at(out, process->end_ns, (struct event){ EVENT_EXIT, .exit = process->exit });
+}
+
+static bool ended_lately(const struct model *model, const struct process *process)
+{
+	return process->knows_exit && model->now_ns - process->end_ns < ENDED_PROCESS_NS;
+}
+
+void carry_restate(const struct model *model, const struct event_sink *sink)
+{
+	struct restatement out = { model, .sink = sink };
+	char *notice = xasprintf(
+		NOTICE_START
+		", whose live blocks and counts of calls it took over at %s. Peaks, ranges, marks and block I/O are those since then.",
+		units_duration(model->now_ns).text);
+	size_t ended = 0;
+
+	emit(&out, (struct event){ .kind = EVENT_CARRY });
+	emit(&out, (struct event){ EVENT_NOTICE, .notice = { NOTICE_GENERAL, notice } });
+	free(notice);
+	restate_notices(&out);
+	restate_losses(&out, model->shared_losses);
+	array_for_each(process, model->processes)
+		ended += ended_lately(model, *process);
+	array_for_each(process, model->processes) {
+		bool stays = ended_lately(model, *process) ? ended-- <= MAX_ENDED_PROCESSES
+							   : !(*process)->ended;
+
+		if (stays && (*process)->announced)
+			restate_process(&out, *process);
+	}
+}
+
+void carry_apply_pool(struct family *family, const struct event *event)
+{
+	const struct event_carried_pool *carried = &event->carried_pool;
+	struct pool *pool = family_pool(family, carried->device);
+	struct process *process = family->process;
+
+	for (size_t i = 0; i < MIN(ARRAY_SIZE(pool_counts), carried->counts.count); i++)
+		memcpy((char *)pool + pool_counts[i], &carried->counts.items[i], sizeof(uint64_t));
+	/* How the step in progress began is not known, so it gets no row. */
+	pool->step.step = 0;
+	family->device_is_guess = carried->device_is_guess;
+	family->steps_ended_at_close = carried->steps_ended_at_close;
+	process->steps_begun = carried->steps_begun;
+	process->steps_ended = carried->steps_ended;
+	process->carried_pool = pool;
+}
+
+static void apply_block(struct pool *pool, const struct event *event)
+{
+	const struct event_carried_block *carried = &event->carried_block;
+	struct activity *activity = &pool->family->process->activity;
+	struct block block = { carried->address, carried->size,
+			       MIN(carried->born_ns, event->time_ns), .step = carried->step,
+			       .handle = carried->handle };
+	struct moment moment = { .time_ns = event->time_ns };
+
+	if (carried->kind == CARRIED_MAPPING) {
+		pool_carry_mapping(pool, &block, carried->stack, &moment);
+		return;
+	}
+	if (!pool->is_heap)
+		moment.holder = (struct holder_key){
+			activity_owner_with_key(activity, carried->owner),
+			names_intern_bounded(&activity->names, carried->operator_name,
+					     ACTIVITY_MAX_NAMES),
+			carried->driver_tag,
+		};
+	if (block.address)
+		pool_carry_block(pool, &block,
+				 carried->kind == CARRIED_INHERITED ? STACK_INHERITED
+								    : carried->stack,
+				 &moment);
+}
+
+static void apply_site(struct pool *pool, const struct event *event)
+{
+	const struct event_carried_site *carried = &event->carried_site;
+	struct site *site = pool_site(pool, carried->inherited ? STACK_INHERITED : carried->stack);
+	const struct model_observer *observer = pool->family->process->observer;
+	uint32_t spans = carried->floors.count;
+
+	site->tally.allocs = carried->allocs;
+	site->tally.allocated_bytes = carried->allocated_bytes;
+	if (observer->pool_changed)
+		observer->pool_changed(observer->context, pool, event->time_ns);
+	if (!spans || spans > HISTORY_SPANS || !carried->span_shift ||
+	    carried->start_ns > carried->changed_ns ||
+	    (carried->changed_ns - carried->start_ns) >> carried->span_shift != spans - 1)
+		return;
+	site->history =
+		(struct history){ carried->start_ns, carried->changed_ns, carried->span_shift,
+				  spans - 1, .shrank = carried->shrank };
+	for (uint32_t i = 0; i < spans; i++)
+		site->history.floors[i] = carried->floors.items[i];
+}
+
+void carry_apply_part(struct process *process, const struct event *event)
+{
+	if (!process->carried_pool)
+		return;
+	if (event->kind == EVENT_CARRIED_BLOCK)
+		apply_block(process->carried_pool, event);
+	else
+		apply_site(process->carried_pool, event);
+}
