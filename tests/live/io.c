@@ -231,6 +231,67 @@ TEST(two_cgroups_are_told_apart_in_each_hierarchy)
 	check_cgroups(true);
 }
 
+/* A cgroup that the I/O controller charges; *v1 tells of which kind. */
+static const char *make_charged_cgroup(const char *path, bool *v1)
+{
+	const char *directory = make_cgroup(true, path);
+
+	*v1 = directory;
+	if (directory)
+		return directory;
+	directory = make_cgroup(false, path);
+	assert_non_null(directory);
+	if (in_guest())
+		file_fill(scope_printf("%s/../cgroup.subtree_control", directory), "+io +memory");
+	return directory;
+}
+
+TEST(requests_that_a_limit_held_back_stay_their_cgroups)
+{
+	struct loop_device disk = loop_device_new(DISK_BYTES);
+	const char *path = scope_printf("/tideline-%d", getpid()), *limit, *number;
+	bool v1;
+	const char *cgroup = make_charged_cgroup(path, &v1);
+	struct child *watch;
+	const cJSON *lines;
+
+	limit = scope_printf("%s/%s", cgroup, v1 ? "blkio.throttle.write_iops_device" : "io.max");
+	if (access(limit, W_OK))
+		skip_because("cgroups have no I/O limits here");
+	number = strtok(file_contents(scope_printf("/sys/block/%s/dev", disk.name), NULL), "\n");
+	file_fill(limit, scope_printf(v1 ? "%s 200" : "%s wiops=200", number));
+	block_device_set(disk.name, "queue/nomerges", "2");
+	watch = IO_WATCH("-j", "-d", disk.name, "-c", cgroup, "--by", "cgroup");
+	child_expect(start_in(cgroup, fio_writing(&disk, 0, 100)), 0);
+	lines = io_watch_stop(watch);
+	assert_int_equal(IO_SUM(lines, "count", .op = "write"), 100);
+	assert_true(IO_SUM(lines, "count", .owner = "kernel", .name = "throttled", .cgroup = path) >
+		    0);
+}
+
+TEST(writeback_stays_with_the_cgroup_that_dirtied_the_file)
+{
+	const char *path = scope_printf("/tideline-%d", getpid()), *directory;
+	bool v1;
+	const char *cgroup = make_charged_cgroup(path, &v1);
+	struct loop_device disk;
+	struct child *watch;
+
+	if (access(scope_printf("%s/io.stat", cgroup), F_OK) ||
+	    access(scope_printf("%s/memory.stat", cgroup), F_OK))
+		skip_because("it needs cgroup v2 with the io and memory controllers");
+	disk = loop_device_new(DISK_BYTES);
+	directory = loop_device_mount(&disk);
+	watch = IO_WATCH("-j", "-d", directory, "--by", "cgroup");
+	child_expect(start_in(cgroup, scope_printf("dd if=/dev/zero of=%s/file bs=64k count=16",
+						   directory)),
+		     0);
+	output_of(ARGS("sync", "-f", directory));
+	assert_int_equal(IO_SUM(io_watch_stop(watch), "bytes", .op = "write", .owner = "kernel",
+				.name = "writeback", .cgroup = path),
+			 MIB);
+}
+
 TEST(direct_writes_are_the_writers_and_writeback_is_labelled)
 {
 	struct loop_device disk = loop_device_new(DISK_BYTES);
@@ -326,6 +387,8 @@ int main(void)
 		SCOPED_TEST(merged_requests_count_once_and_keep_their_owner),
 		SCOPED_TEST(flushes_discards_sizes_and_pattern),
 		SCOPED_TEST(two_cgroups_are_told_apart_in_each_hierarchy),
+		SCOPED_TEST(requests_that_a_limit_held_back_stay_their_cgroups),
+		SCOPED_TEST(writeback_stays_with_the_cgroup_that_dirtied_the_file),
 		SCOPED_TEST(direct_writes_are_the_writers_and_writeback_is_labelled),
 		SCOPED_TEST(text_shows_all_that_biolatencys_flags_ask_for),
 		SCOPED_TEST(it_ends_after_its_count_or_with_its_processes),

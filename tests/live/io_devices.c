@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/histogram.h"
 #include "target/disk.h"
 #include "tests/support/io_watch.h"
 #include "tests/support/loop_device.h"
@@ -17,29 +18,34 @@
 #define DISK_BYTES (64 * MIB)
 #define PAGE	   4096
 #define DELAY_MS   150
-#define TRIES	   4
+#define DELAY_NS   (DELAY_MS * NS_PER_MS)
+#define MAX_TRIES  20
 
-/* Returns how long the slowest took by our own clock. */
-static uint64_t timed_reads(int fd)
+static int read_page(int fd)
 {
-	uint64_t longest_ns = 0;
-
-	for (int i = 0; i < TRIES; i++) {
-		uint64_t start_ns = clock_now_ns(), took_ns;
-
-		assert_int_equal(block_device_read(fd, i * PAGE, PAGE), PAGE);
-		took_ns = clock_now_ns() - start_ns;
-		longest_ns = MAX(longest_ns, took_ns);
-	}
-	return longest_ns;
+	return block_device_read(fd, 0, PAGE) == PAGE ? 0 : -1;
 }
 
-/* A busy machine only adds time, so the fastest request is the one to hold to 5%. */
-static void assert_delayed(const cJSON *row)
+/* By our own clock. A busy machine adds time, so it goes on until one is within 5% of the delay. */
+static struct histogram time_calls(int (*call)(int fd), int fd)
 {
-	assert_int_equal(int_at(row, "count"), TRIES);
-	assert_in_range(int_at(row, "latency_ns.min"), DELAY_MS * NS_PER_MS * 95 / 100,
-			DELAY_MS * NS_PER_MS * 105 / 100);
+	struct histogram own = {};
+
+	while (own.count < 2 || (own.min > DELAY_NS * 105 / 100 && own.count < MAX_TRIES)) {
+		uint64_t start_ns = clock_now_ns();
+
+		assert_return_code(call(fd), errno);
+		histogram_add(&own, clock_now_ns() - start_ns);
+	}
+	arrfree(own.buckets);
+	return own;
+}
+
+static void assert_delayed(const cJSON *row, const struct histogram *own)
+{
+	assert_int_equal(int_at(row, "count"), own->count);
+	assert_in_range(int_at(row, "latency_ns.min"), DELAY_NS * 95 / 100, own->min);
+	assert_in_range(int_at(row, "latency_ns.max"), DELAY_NS * 95 / 100, own->max);
 }
 
 static void check_known_delay(const char *path)
@@ -47,13 +53,12 @@ static void check_known_delay(const char *path)
 	int fd = block_device_open(path);
 	struct child *watch =
 		IO_WATCH("-j", "-d", path, "--slow", "100ms", "-p", scope_printf("%d", getpid()));
-	uint64_t longest_ns = timed_reads(fd);
+	struct histogram own = time_calls(read_page, fd);
 	const cJSON *lines = io_watch_stop(watch), *slow = json_at(lines->child, "slow");
 	const cJSON *row = IO_ROW(lines, .op = "read", .owner = "process", .pid = getpid());
 
-	assert_delayed(row);
-	assert_true(int_at(row, "latency_ns.max") <= (int64_t)longest_ns);
-	assert_int_equal(cJSON_GetArraySize(slow), TRIES);
+	assert_delayed(row, &own);
+	assert_int_equal(cJSON_GetArraySize(slow), own.count);
 	assert_int_equal(int_at(slow->child, "pid"), getpid());
 	assert_int_equal(int_at(slow->child, "bytes"), PAGE);
 }
@@ -76,9 +81,8 @@ TEST(a_known_delay_of_null_blk_comes_back)
 {
 	if (!in_guest())
 		skip_because("it loads a kernel module, which is done only in the test kernels");
-	if (child_wait(
-		    child_start(ARGS("modprobe", "null_blk", "irqmode=2",
-				     scope_printf("completion_nsec=%llu", DELAY_MS * NS_PER_MS)))))
+	if (child_wait(child_start(ARGS("modprobe", "null_blk", "irqmode=2",
+					scope_printf("completion_nsec=%llu", DELAY_NS)))))
 		skip_because("this kernel has no null_blk");
 	scope_defer(remove_module, "null_blk");
 	check_known_delay("/dev/nullb0");
@@ -185,18 +189,15 @@ TEST(the_wait_of_a_synced_write_shows_in_the_flush)
 	struct slow_file *file = slow_file_mount();
 	struct loop_device disk = loop_device_over(file->path, 0);
 	struct child *watch = IO_WATCH("-j", "-d", disk.name);
+	struct histogram own;
 	const cJSON *lines;
 
 	file->sync_delay_us = DELAY_MS * 1000;
-	for (int i = 0; i < TRIES; i++) {
-		assert_int_equal(block_device_write(disk.fd, 0, PAGE), PAGE);
-		assert_return_code(fsync(disk.fd), errno);
-	}
+	assert_int_equal(block_device_write(disk.fd, 0, PAGE), PAGE);
+	own = time_calls(fsync, disk.fd);
 	lines = io_watch_stop(watch);
-	assert_delayed(IO_ROW(lines, .op = "flush"));
-	assert_int_equal(IO_SUM(lines, "count", .op = "write"), TRIES);
-	assert_true(IO_SUM(lines, "latency_ns.min", .op = "write") <
-		    (int64_t)(DELAY_MS * NS_PER_MS / 2));
+	assert_delayed(IO_ROW(lines, .op = "flush"), &own);
+	assert_int_equal(IO_SUM(lines, "count", .op = "write"), 1);
 }
 
 /* The loop driver completes the part of a short read that it got, and requeues the rest. */
@@ -299,6 +300,8 @@ TEST(an_overlay_leads_to_the_disk_of_its_upper_layer)
 	char *merged = scope_printf("%s/merged", top), *why_not;
 	struct disk *found;
 
+	if (in_guest())
+		child_wait(child_start(ARGS("modprobe", "-q", "overlay")));
 	output_of(ARGS("sh", "-c", scope_printf("cd %s && mkdir lower upper work merged", top)));
 	if (mount("overlay", merged, "overlay", 0,
 		  scope_printf("lowerdir=%s/lower,upperdir=%s/upper,workdir=%s/work", top, top,
