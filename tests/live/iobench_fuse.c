@@ -5,18 +5,17 @@
 #include "base/units.h"
 #include "tests/support/child.h"
 #include "tests/support/results.h"
-#include "tests/support/slow_storage.h"
+#include "tests/support/slow_file.h"
 
-#define STORAGE(...)	      slow_storage_mount(&(struct slow_storage_options){ __VA_ARGS__ })
-#define IOBENCH(storage, ...) TIDELINE("iobench", slow_storage_file(storage), "--json", __VA_ARGS__)
+#define IOBENCH(file, ...) TIDELINE("iobench", (file)->path, "--json", __VA_ARGS__)
 
 static const char *const engines[] = { "threads", "io_uring" };
 
 /* The delays are tens of milliseconds, and the kinds lie far apart, so load cannot blur them. */
-static void assert_verdict(struct slow_storage *storage, const char *bound, bool split_shortens)
+static void assert_verdict(const struct slow_file *file, const char *bound, bool split_shortens)
 {
 	const cJSON *result = parse_json(
-		output_of(IOBENCH(storage, "--chunk", "128k", "--parallel", "1,8", "--n", "16")));
+		output_of(IOBENCH(file, "--chunk", "128k", "--parallel", "1,8", "--n", "16")));
 	const cJSON *verdict = json_at(result, "verdicts")->child;
 
 	assert_contains(text_at(result, "verdict"), scope_printf("bound by %s", bound));
@@ -27,99 +26,98 @@ static void assert_verdict(struct slow_storage *storage, const char *bound, bool
 
 TEST(a_fixed_delay_is_latency)
 {
-	assert_verdict(STORAGE(.size = GIB, .fixed_ns = 25 * NS_PER_MS), "latency", false);
+	struct slow_file *file = slow_file_mount_concurrent(8);
+
+	file->transfer_delay_us = 25000;
+	assert_verdict(file, "latency", false);
 }
 
 TEST(a_limit_on_each_read_is_single_stream_bandwidth)
 {
-	assert_verdict(STORAGE(.size = GIB, .ns_per_byte = 300), "single-stream bandwidth", true);
+	struct slow_file *file = slow_file_mount_concurrent(8);
+
+	file->ns_per_byte = 300;
+	assert_verdict(file, "single-stream bandwidth", true);
 }
 
 TEST(a_limit_on_all_reads_is_device_bandwidth)
 {
-	assert_verdict(STORAGE(.size = GIB, .ns_per_byte = 250, .shared = true), "device bandwidth",
-		       false);
-}
+	struct slow_file *file = slow_file_mount();
 
-static int compare_reads(const void *a, const void *b)
-{
-	return COMPARE(((const struct slow_read *)a)->offset,
-		       ((const struct slow_read *)b)->offset);
-}
-
-/* Twenty reads of a file of twenty chunks. Returns what was served, in order of offset. */
-static const struct slow_read *read_whole_file(const char *engine, size_t *count)
-{
-	struct slow_storage *storage = STORAGE(.size = 2000 * KIB, .short_reads = 8192);
-	struct slow_read *reads;
-	uint64_t bytes = 0;
-
-	output_of(IOBENCH(storage, "--engine", engine, "--chunk", "100k", "--parallel", "4", "--n",
-			  "20"));
-	/* The first read only asks whether direct I/O works. */
-	reads = slow_storage_reads(storage) + 1;
-	*count = arrlenu(slow_storage_reads(storage)) - 1;
-	qsort(reads, *count, sizeof(*reads), compare_reads);
-	for (size_t i = 0; i < *count; i++)
-		bytes += reads[i].length;
-	assert_int_equal(bytes, 2000 * KIB);
-	return reads;
+	file->ns_per_byte = 250;
+	assert_verdict(file, "device bandwidth", false);
 }
 
 TEST(short_reads_are_continued_and_no_byte_is_read_twice)
 {
-	size_t count;
-	const struct slow_read *reads = read_whole_file("threads", &count);
+	struct slow_file *file = slow_file_mount_concurrent(4);
+	/* One page more is read, to learn whether direct I/O works. */
+	const uint64_t bytes = 4096 + 2000 * KIB;
 
-	for (size_t i = 1; i < count; i++)
-		assert_int_equal(reads[i].offset, reads[i - 1].offset + reads[i - 1].length);
-	/* Here the kernel continues some itself, and on FUSE from the old offset: only sums hold.
+	file->longest_read = 8192;
+	output_of(IOBENCH(file, "--chunk", "100k", "--parallel", "4", "--n", "20"));
+	assert_int_equal(file->bytes_read, bytes);
+	for (size_t page = 1; page < ARRAY_SIZE(file->reads_from_page); page++)
+		assert_in_range(file->reads_from_page[page], 0, 1);
+
+	/* Here the kernel continues some itself, on FUSE from the old offset: only the sum holds.
 	 */
-	read_whole_file("io_uring", &count);
+	output_of(IOBENCH(file, "--chunk", "100k", "--parallel", "4", "--n", "20", "--engine",
+			  "io_uring"));
+	assert_int_equal(file->bytes_read, 2 * bytes);
 }
 
 TEST(pieces_and_readers_are_in_flight_together)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
-		struct slow_storage *storage = STORAGE(.size = GIB, .fixed_ns = 100 * NS_PER_MS);
+	struct slow_file *file = slow_file_mount_concurrent(8);
 
-		output_of(IOBENCH(storage, "--engine", engines[i], "--chunk", "64k", "--parallel",
-				  "2", "--split", "2", "--n", "4"));
-		assert_int_equal(slow_storage_most_in_flight(storage), 4);
+	file->transfer_delay_us = 100000;
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+		file->most_in_flight = 0;
+		output_of(IOBENCH(file, "--engine", engines[i], "--chunk", "64k", "--parallel", "2",
+				  "--split", "2", "--n", "4"));
+		assert_int_equal(file->most_in_flight, 4);
 	}
 }
 
-static void assert_fails(struct slow_storage *storage, const char *message)
+static void assert_fails(const struct slow_file *file, const char *message)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
-		struct child *child = child_start(IOBENCH(storage, "--engine", engines[i],
-							  "--parallel", "4", "--split", "2"));
+		struct child *child = child_start(
+			IOBENCH(file, "--engine", engines[i], "--parallel", "4", "--split", "2"));
 
 		assert_string_equal(child_out(child_expect(child, 1)), "");
 		assert_string_equal(child_err(child),
 				    scope_printf("tideline: error: cannot read '%s': %s\n",
-						 slow_storage_file(storage), message));
+						 file->path, message));
 	}
 }
 
 TEST(a_failed_read_ends_the_run_with_one_message)
 {
-	assert_fails(STORAGE(.size = GIB, .error = EIO), strerror(EIO));
-	assert_fails(STORAGE(.size = GIB, .real_size = 4096), "it has become shorter");
+	struct slow_file *file = slow_file_mount_concurrent(8);
+
+	file->missing_bytes = SLOW_FILE_BYTES - 4096;
+	assert_fails(file, "it has become shorter");
+	file->failing = true;
+	assert_fails(file, strerror(EIO));
 }
 
 TEST(an_interrupt_keeps_the_rows_and_gives_no_verdict)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
-		struct slow_storage *storage = STORAGE(.size = GIB, .fixed_ns = 20 * NS_PER_MS);
-		struct child *child = child_start(TIDELINE("iobench", slow_storage_file(storage),
-							   "--engine", engines[i], "--chunk", "4k",
-							   "--parallel", "8,1", "--n", "100"));
+	struct slow_file *file = slow_file_mount_concurrent(8);
 
+	file->transfer_delay_us = 20000;
+	for (size_t i = 0; i < ARRAY_SIZE(engines); i++) {
+		struct child *child;
+
+		file->bytes_read = 0;
+		child = child_start(TIDELINE("iobench", file->path, "--engine", engines[i],
+					     "--chunk", "4k", "--parallel", "8,1", "--n", "100"));
 		child_await_out(child, "       8     100 ");
 		child_signal(child, SIGINT);
 		assert_contains(child_out(child_expect(child, 0)), "the run was interrupted");
-		assert_in_range(arrlen(slow_storage_reads(storage)), 101, 200);
+		assert_in_range(file->bytes_read / 4096, 101, 200);
 	}
 }
 
