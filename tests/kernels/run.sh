@@ -41,7 +41,8 @@ download_kernel() {
 	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $uri $suite main" \
 		>sources/kernel.list
 	apt-get "${apt[@]}" --error-on=any update
-	image=$(apt-cache "${apt[@]}" show $meta | sed -n 's/^Depends: \([^ ,]*\).*/\1/p;T;q')
+	image=$(apt-cache "${apt[@]}" --no-all-versions show $meta |
+		sed -n 's/^Depends: \([^ ,]*\).*/\1/p')
 	apt-get "${apt[@]}" download "$image"
 }
 
