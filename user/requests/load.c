@@ -12,18 +12,14 @@
 #include "requests/filter.h"
 #include "requests/join.h"
 #include "requests/readers.h"
-#include "requests/xlsx.h"
 
 /* How many known columns make a header. Other tables have an app_id and an address too. */
 #define NAMES_IF_EXPECTED      2
 #define NAMES_OF_WORKER_TABLE  3
 #define NAMES_OF_REQUEST_TABLE 5
 
-struct loader {
-	const struct request_options *options;
-	struct request_set *set;
-	bool steps_only;
-};
+/* Workbooks wait to be unpacked together until they are this large, packed. */
+#define WORKBOOK_BATCH_SIZE (512 * KIB)
 
 /*
  * Content decides what a file is. Its name only decides what happens if it is nothing known:
@@ -33,6 +29,14 @@ struct candidate {
 	struct source source;
 	bool expected;
 	bool given;
+};
+
+struct loader {
+	const struct request_options *options;
+	struct request_set *set;
+	bool steps_only;
+	struct candidate *workbooks;
+	size_t workbooks_size;
 };
 
 static bool is_named(const char *path, const char *pattern)
@@ -71,56 +75,91 @@ static enum input_kind classify(const struct loader *loader, const struct candid
 	return is_named(source->path, "*.xls[xm]") && source->size ? INPUT_WORKBOOK : INPUT_KINDS;
 }
 
-static int pass_over(struct loader *loader, struct candidate *file)
+/* Says why a file that should be an input is none. */
+static int refuse(const struct loader *loader, struct source *source)
 {
-	struct source *source = &file->source;
+	int err;
 
-	if (file->expected && !source->size)
+	if (!source->size)
 		return log_error(-EINVAL, "'%s' is empty", source->path);
-	if (file->expected)
-		return source_decode(source, loader->options->encoding)
-			       ?: log_error(
-					  -EINVAL,
-					  "'%s', line 1: no header follows that names a request table's columns (request_id, add_tick, ...) or a worker's (title, step_start_time, ...)",
-					  source->path);
-	if (is_named(source->path, "*.[ct]sv"))
-		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s'", source->path);
-	else
-		log_debug("passing over '%s'", source->path);
-	return -ENOMSG;
+	err = source_decode(source, loader->options->encoding);
+	if (err)
+		return err;
+	return log_error(
+		-EINVAL,
+		"'%s', line 1: no header follows that names a request table's columns (request_id, add_tick, ...) or a worker's (title, step_start_time, ...)",
+		source->path);
 }
 
-static int read_workbook(struct loader *loader, const struct candidate *file)
+static int pass_over(struct loader *loader, const char *path)
 {
+	if (is_named(path, "*.[ct]sv"))
+		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s'", path);
+	else
+		log_debug("passing over '%s'", path);
+	return 0;
+}
+
+static int read_workbook(struct request_set *set, const struct candidate *file,
+			 const struct xlsx *workbook)
+{
+	size_t listings_before = arrlenu(set->listings);
 	const char *path = file->source.path;
-	size_t listings_before = arrlenu(loader->set->listings);
-	char *problem = workbook_read(loader->set, &file->source);
-	int err = arrlenu(loader->set->listings) > listings_before ? 0 : -ENOMSG;
+	char *problem = workbook_read(set, path, workbook);
+	int err = 0;
 
 	if (problem && file->expected)
 		err = log_error(-EINVAL, "'%s': %s", path, problem);
 	else if (problem)
-		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s' (%s)", path, problem);
+		request_set_remark(set, LEFT_OUT_FILE, 1, "'%s' (%s)", path, problem);
+	set->input_counts[INPUT_WORKBOOK] += arrlenu(set->listings) > listings_before;
 	free(problem);
 	return err;
 }
 
-/* -ENOMSG if the file is no input. */
-static int read_candidate(struct loader *loader, struct candidate *file, enum input_kind kind)
+/* Reads the workbooks that wait, or only lets go of them if err is set already. */
+static int finish_workbooks(struct loader *loader, int err)
+{
+	size_t count = arrlenu(loader->workbooks);
+	struct xlsx *unpacked = xcalloc(count + 1, sizeof(*unpacked));
+
+	for (size_t i = 0; i < count; i++)
+		unpacked[i] = (struct xlsx){ loader->workbooks[i].source.data,
+					     .size = loader->workbooks[i].source.size };
+	if (!err)
+		xlsx_unpack(unpacked, count);
+	for (size_t i = 0; i < count; i++) {
+		err = err ?: read_workbook(loader->set, &loader->workbooks[i], &unpacked[i]);
+		xlsx_release(&unpacked[i]);
+		source_close(&loader->workbooks[i].source);
+	}
+	free(unpacked);
+	arrfree(loader->workbooks);
+	loader->workbooks_size = 0;
+	return err;
+}
+
+/* Takes over the file's source. */
+static int queue_workbook(struct loader *loader, struct candidate *file)
+{
+	file->source.path = request_set_copy(loader->set, file->source.path);
+	loader->workbooks_size += file->source.size + KIB;
+	arrput(loader->workbooks, *file);
+	file->source = (struct source){ 0 };
+	return loader->workbooks_size < WORKBOOK_BATCH_SIZE ? 0 : finish_workbooks(loader, 0);
+}
+
+static int read_input(struct loader *loader, struct candidate *file, enum input_kind kind)
 {
 	const struct request_options *options = loader->options;
 	struct source *source = &file->source;
-	int err;
+	int err = source_read_rest(source);
 
-	if (kind == INPUT_KINDS)
-		return pass_over(loader, file);
-	if (kind == INPUT_REQUEST_TABLE && loader->steps_only && !file->given)
-		return -ENOMSG;
-	err = source_read_rest(source);
 	if (err)
 		return err;
 	if (kind == INPUT_WORKBOOK)
-		return read_workbook(loader, file);
+		return queue_workbook(loader, file);
+	loader->set->input_counts[kind]++;
 	if (kind == INPUT_SCHEDULER_DUMP)
 		return scheduler_dump_read(loader->set, source);
 	err = source_decode(source, options->encoding);
@@ -131,29 +170,30 @@ static int read_candidate(struct loader *loader, struct candidate *file, enum in
 	return worker_table_read(loader->set, source, options->keep_worker_cells);
 }
 
+static int load_candidate(struct loader *loader, struct candidate *file, struct file_id id)
+{
+	enum input_kind kind = classify(loader, file);
+
+	if (kind == INPUT_KINDS)
+		return file->expected ? refuse(loader, &file->source)
+				      : pass_over(loader, file->source.path);
+	hmputs(loader->set->files, ((typeof(*loader->set->files)){ id }));
+	if (kind == INPUT_REQUEST_TABLE && loader->steps_only && !file->given)
+		return 0;
+	return read_input(loader, file, kind);
+}
+
 static int load_file(struct loader *loader, const char *path, const struct stat *status, bool given)
 {
 	struct candidate file = { .expected = given || is_named_as_input(path), .given = given };
 	struct file_id id = { status->st_dev, status->st_ino };
-	struct request_set *set = loader->set;
-	enum input_kind kind;
 	int err;
 
-	if (hmgeti(set->files, id) >= 0)
+	if (hmgeti(loader->set->files, id) >= 0)
 		return 0;
-	err = source_open(&file.source, path);
-	if (!err) {
-		kind = classify(loader, &file);
-		err = read_candidate(loader, &file, kind);
-		if (!err)
-			set->input_counts[kind]++;
-		/* A table that is passed over under --steps, or the per-worker summary, stays safe
-		 * too. */
-		if (!err || (err == -ENOMSG && file.expected))
-			hmputs(set->files, ((typeof(*set->files)){ id }));
-	}
+	err = source_open(&file.source, path) ?: load_candidate(loader, &file, id);
 	source_close(&file.source);
-	return err == -ENOMSG ? 0 : err;
+	return err;
 }
 
 static int compare_entries(const FTSENT **a, const FTSENT **b)
@@ -222,10 +262,9 @@ static int load(const struct request_options *options, struct request_set *set)
 	struct loader loader = { .options = options, .set = set };
 	int err = load_paths(&loader, options->paths);
 
-	if (err)
-		return err;
 	loader.steps_only = true;
-	err = load_paths(&loader, options->step_paths) ?: join_requests(set, options->timezone);
+	err = err ?: load_paths(&loader, options->step_paths);
+	err = finish_workbooks(&loader, err) ?: join_requests(set, options->timezone);
 	if (err)
 		return err;
 	if (options->step_paths && !set->input_counts[INPUT_WORKER_TABLE] &&
@@ -259,7 +298,8 @@ int requests_load(const struct request_options *options, struct request_set **ou
 	struct request_set *set = request_set_new();
 	int err;
 
-	set_zone(zone ?: saved_zone);
+	/* Without TZ, mktime() looks at that file anew for each entry of each workbook. */
+	set_zone(zone ?: saved_zone ?: ":/etc/localtime");
 	err = load(options, set);
 	set_zone(saved_zone);
 	free(saved_zone);

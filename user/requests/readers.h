@@ -4,6 +4,7 @@
 #include "requests/request_set.h"
 #include "requests/source.h"
 #include "requests/table.h"
+#include "requests/xlsx.h"
 
 /* request_statistics_enhanced.csv, or the router's half of it. */
 extern const struct table_layout request_table_layout;
@@ -23,4 +24,4 @@ const char *worker_table_part_name(int part);
  * <request id>_statistic.xlsx. Returns NULL, or why it is not one, which the caller frees; then
  * it has listed no steps.
  */
-char *workbook_read(struct request_set *set, const struct source *source);
+char *workbook_read(struct request_set *set, const char *path, const struct xlsx *workbook);

@@ -24,6 +24,7 @@ static int read_up_to(struct source *source, size_t size)
 	if (source->size < size) {
 		fclose(source->rest);
 		source->rest = NULL;
+		source->data = xrealloc(source->data, source->size + 1);
 	}
 	return 0;
 }

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #include "requests/readers.h"
-#include "requests/xlsx.h"
 
 #define OUTPUT_LEN_LABEL "response_length_tokens"
 #define MODEL_MS_LABEL	 "llm_time_sec"
@@ -179,9 +178,8 @@ static bool is_bare_label(const char *text)
 	return !strcasecmp(text, "sum") || !strcasecmp(text, "detail") || !strcasecmp(text, "wait");
 }
 
-static char *read_row(void *context, const struct xlsx_row *row)
+static char *read_row(struct reader *reader, const struct xlsx_row *row)
 {
-	struct reader *reader = context;
 	const char *label = row->cells[0].text;
 	struct worker *worker = request_set_worker(reader->set, label);
 	const char *last_word = strrchr(label, ' ');
@@ -205,13 +203,15 @@ static char *read_row(void *context, const struct xlsx_row *row)
 	return NULL;
 }
 
-char *workbook_read(struct request_set *set, const struct source *source)
+char *workbook_read(struct request_set *set, const char *path, const struct xlsx *workbook)
 {
-	struct reader reader = { set, .path = request_set_copy(set, source->path) };
+	struct reader reader = { set, .path = request_set_copy(set, path) };
 	size_t listings_before = arrlenu(set->listings);
-	char *problem = xlsx_read(source->data, source->size, read_row, &reader);
+	char *problem = workbook->problem ? xstrdup(workbook->problem) : NULL;
 
-	reader.is_summary |= strstr(basename(source->path), "_summary_statistic.") != NULL;
+	array_for_each(row, workbook->rows)
+		problem = problem ?: read_row(&reader, row);
+	reader.is_summary |= strstr(basename(path), "_summary_statistic.") != NULL;
 	if (!problem && arrlenu(set->listings) == listings_before && !reader.is_summary)
 		problem = xstrdup(
 			"no row lists steps like 't68-p-b1 35' (request and worker tables must be saved as CSV)");

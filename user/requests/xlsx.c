@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <expat.h>
 #include <fnmatch.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/sysinfo.h>
 #include <zip.h>
 
-#include "base/containers.h"
-
+#define MOST_THREADS	4
 #define DEEPEST_NESTING 64
 /* Far above any id or step. A shared string is looked at once per use, so it must be short. */
 #define LONGEST_TEXT   1024
@@ -21,14 +23,11 @@ struct part {
 };
 
 struct reader {
-	xlsx_row_fn *on_row;
-	void *context;
+	struct xlsx *workbook;
 	XML_Parser parser;
 	char *problem;
 
 	const char **shared;
-	stbds_string_arena shared_texts;
-	stbds_string_arena row_texts;
 	struct xlsx_row row;
 	struct xlsx_cell *cells;
 	size_t column;
@@ -146,7 +145,7 @@ static void end_cell(struct reader *reader)
 		}
 		text = reader->shared[index];
 	} else {
-		text = stbds_stralloc(&reader->row_texts, own);
+		text = stbds_stralloc(&reader->workbook->texts, own);
 	}
 	if (*text)
 		arrput(reader->cells, ((struct xlsx_cell){ reader->column, text }));
@@ -154,14 +153,14 @@ static void end_cell(struct reader *reader)
 
 static void end_row(struct reader *reader)
 {
-	char *problem;
+	struct xlsx_row row = reader->row;
 
-	reader->row.cells = reader->cells;
-	reader->row.count = arrlenu(reader->cells);
-	if (reader->row.count && (problem = reader->on_row(reader->context, &reader->row)))
-		stop(reader, problem);
+	row.count = arrlenu(reader->cells);
+	if (!row.count)
+		return;
+	row.cells = xmemdup(reader->cells, row.count * sizeof(*row.cells));
+	arrput(reader->workbook->rows, row);
 	array_clear(reader->cells);
-	stbds_strreset(&reader->row_texts);
 }
 
 static void on_end(void *context, const char *element)
@@ -174,7 +173,7 @@ static void on_end(void *context, const char *element)
 	if (!strcmp(name, "c"))
 		end_cell(reader);
 	else if (!strcmp(name, "si"))
-		arrput(reader->shared, stbds_stralloc(&reader->shared_texts, take_text(reader)));
+		arrput(reader->shared, stbds_stralloc(&reader->workbook->texts, take_text(reader)));
 	else if (!strcmp(name, "row"))
 		end_row(reader);
 	else if (!strcmp(name, "rPh"))
@@ -285,10 +284,11 @@ bool xlsx_is_zip(const char *data, size_t size)
 	return size >= 4 && !memcmp(data, "PK\3\4", 4);
 }
 
-char *xlsx_read(const char *data, size_t size, xlsx_row_fn *on_row, void *context)
+static void unpack(struct xlsx *workbook)
 {
-	struct reader reader = { .on_row = on_row, .context = context };
-	zip_source_t *source = xchecked(zip_source_buffer_create(data, size, 0, NULL));
+	struct reader reader = { .workbook = workbook };
+	zip_source_t *source =
+		xchecked(zip_source_buffer_create(workbook->data, workbook->size, 0, NULL));
 	zip_error_t error;
 	zip_t *zip;
 
@@ -305,7 +305,43 @@ char *xlsx_read(const char *data, size_t size, xlsx_row_fn *on_row, void *contex
 	zip_error_fini(&error);
 	arrfree(reader.shared);
 	arrfree(reader.cells);
-	stbds_strreset(&reader.shared_texts);
-	stbds_strreset(&reader.row_texts);
-	return reader.problem;
+	workbook->problem = reader.problem;
+}
+
+struct queue {
+	struct xlsx *workbooks;
+	size_t count;
+	atomic_size_t next;
+};
+
+static void *unpack_queued(void *argument)
+{
+	struct queue *queue = argument;
+
+	for (size_t index; (index = queue->next++) < queue->count;)
+		unpack(&queue->workbooks[index]);
+	return NULL;
+}
+
+void xlsx_unpack(struct xlsx *workbooks, size_t count)
+{
+	size_t wanted = MIN(count, (size_t)MIN(get_nprocs(), MOST_THREADS)), started = 0;
+	struct queue queue = { .workbooks = workbooks, .count = count };
+	pthread_t helpers[MOST_THREADS];
+
+	while (started + 1 < wanted &&
+	       !pthread_create(&helpers[started], NULL, unpack_queued, &queue))
+		started++;
+	unpack_queued(&queue);
+	while (started)
+		pthread_join(helpers[--started], NULL);
+}
+
+void xlsx_release(struct xlsx *workbook)
+{
+	array_for_each(row, workbook->rows)
+		free(row->cells);
+	arrfree(workbook->rows);
+	stbds_strreset(&workbook->texts);
+	free(workbook->problem);
 }

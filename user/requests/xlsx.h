@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/containers.h"
 #include "base/units.h"
 
 /* For a workbook's sheets and strings together. 16 ranks of 16,383 steps take 40 MiB. */
@@ -17,13 +18,20 @@ struct xlsx_cell {
 struct xlsx_row {
 	size_t sheet; /* from 1 */
 	size_t number;
-	const struct xlsx_cell *cells;
+	struct xlsx_cell *cells;
 	size_t count; /* never 0 */
 };
 
-/* Returns NULL to go on, or why the reading must stop, allocated. */
-typedef char *xlsx_row_fn(void *context, const struct xlsx_row *row);
+/* Set data and size, and leave the rest zero. */
+struct xlsx {
+	const char *data;
+	size_t size;
+	struct xlsx_row *rows; /* stb array */
+	char *problem;	       /* what is wrong with it, or NULL */
+	stbds_string_arena texts;
+};
 
 bool xlsx_is_zip(const char *data, size_t size);
-/* Returns NULL, or what is wrong with the workbook, which the caller frees. */
-char *xlsx_read(const char *data, size_t size, xlsx_row_fn *on_row, void *context);
+/* Fills in each workbook's rows or its problem, on several threads: a run has thousands. */
+void xlsx_unpack(struct xlsx *workbooks, size_t count);
+void xlsx_release(struct xlsx *workbook);
