@@ -1,7 +1,5 @@
 #include "model/carry.h"
 
-#include <string.h>
-
 #include "base/containers.h"
 #include "base/units.h"
 #include "model/regions.h"
@@ -12,12 +10,13 @@
 #define ENDED_PROCESS_NS    (600 * NS_PER_SEC)
 #define NOTICE_START	    "This continues an earlier capture"
 
-/* Captures store these in this order: add at the end. */
-static const size_t pool_counts[] = {
-	offsetof(struct pool, allocs),		offsetof(struct pool, frees),
-	offsetof(struct pool, unmatched_frees), offsetof(struct pool, failed_allocs),
-	offsetof(struct pool, first_alloc_ns),	offsetof(struct pool, last_alloc_ns),
-};
+/* Captures store them in this order: add at the end. */
+#define COUNTS_OF(pool)                                                                            \
+	{                                                                                          \
+		&(pool)->allocs, &(pool)->frees, &(pool)->unmatched_frees, &(pool)->failed_allocs, \
+			&(pool)->first_alloc_ns, &(pool)->last_alloc_ns,                           \
+			&(pool)->family->process->second_step_ns                                   \
+	}
 
 struct restatement {
 	const struct model *model;
@@ -58,7 +57,7 @@ static void restate_block(void *context, const struct block *block)
 		.operator_name = "",
 	};
 
-	if (block->holder < hmlenu(pool->holders)) {
+	if (block->holder != NO_HOLDER) {
 		const struct holder_key *holder = &pool->holders[block->holder].key;
 		char **owner = &out->owners[block->holder];
 
@@ -75,12 +74,11 @@ static void restate_site(const struct restatement *out, const struct site *site)
 {
 	const struct history *history = &site->history;
 	bool inherited = site->key == STACK_INHERITED;
-	uint64_t floors[HISTORY_SPANS];
-	uint32_t spans =
-		history->span_shift && site->tally.live_blocks ? history->last_span + 1 : 0;
+	uint64_t numbers[1 + HISTORY_SPANS] = { history->rose_ns };
+	uint32_t spans = history->floors ? history->last_span + 1 : 0;
 
 	for (uint32_t i = 0; i < spans; i++)
-		floors[i] = MIN(history->floors[i], 0x1p63F);
+		numbers[1 + i] = MIN(history->floors[i], 0x1p63F);
 	emit(out, (struct event){ EVENT_CARRIED_SITE,
 				  .carried_site = {
 					  .stack = inherited ? STACK_UNKNOWN : site->key,
@@ -91,17 +89,18 @@ static void restate_site(const struct restatement *out, const struct site *site)
 					  .allocated_bytes = site->tally.allocated_bytes,
 					  .start_ns = history->start_ns,
 					  .changed_ns = history->changed_ns,
-					  .floors = { floors, spans },
+					  .floors = { numbers, 1 + spans },
 				  } });
 }
 
 static void restate_pool(struct restatement *out, const struct pool *pool)
 {
 	const struct family *family = pool->family;
-	uint64_t counts[ARRAY_SIZE(pool_counts)];
+	const uint64_t *const places[] = COUNTS_OF(pool);
+	uint64_t counts[ARRAY_SIZE(places)];
 
-	for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
-		memcpy(&counts[i], (const char *)pool + pool_counts[i], sizeof(counts[i]));
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		counts[i] = *places[i];
 	emit(out, (struct event){ EVENT_CARRIED_POOL,
 				  .carried_pool = {
 					  .allocator = family->allocator,
@@ -272,9 +271,10 @@ void carry_apply_pool(struct family *family, const struct event *event)
 	const struct event_carried_pool *carried = &event->carried_pool;
 	struct pool *pool = family_pool(family, carried->device);
 	struct process *process = family->process;
+	uint64_t *const places[] = COUNTS_OF(pool);
 
-	for (size_t i = 0; i < MIN(ARRAY_SIZE(pool_counts), carried->counts.count); i++)
-		memcpy((char *)pool + pool_counts[i], &carried->counts.items[i], sizeof(uint64_t));
+	for (size_t i = 0; i < MIN(ARRAY_SIZE(places), carried->counts.count); i++)
+		*places[i] = carried->counts.items[i];
 	/* How the step in progress began is not known, so it gets no row. */
 	pool->step.step = 0;
 	family->device_is_guess = carried->device_is_guess;
@@ -311,26 +311,40 @@ static void apply_block(struct pool *pool, const struct event *event)
 				 &moment);
 }
 
+/* The list has when it last rose, and then its floors if it has any. */
+static void apply_history(struct history *history, const struct event_carried_site *carried)
+{
+	uint64_t last_span = (carried->changed_ns - carried->start_ns) >> carried->span_shift;
+	const struct u64_list *numbers = &carried->floors;
+
+	history_clear(history);
+	if (!numbers->count || !carried->span_shift || carried->start_ns > carried->changed_ns ||
+	    last_span >= HISTORY_SPANS)
+		return;
+	*history = (struct history){ .start_ns = carried->start_ns,
+				     .changed_ns = carried->changed_ns,
+				     .rose_ns = numbers->items[0],
+				     .span_shift = carried->span_shift,
+				     .last_span = last_span,
+				     .shrank = carried->shrank };
+	if (numbers->count != last_span + 2)
+		return;
+	history->floors = xcalloc(HISTORY_SPANS, sizeof(*history->floors));
+	for (uint32_t span = 0; span <= last_span; span++)
+		history->floors[span] = numbers->items[1 + span];
+}
+
 static void apply_site(struct pool *pool, const struct event *event)
 {
 	const struct event_carried_site *carried = &event->carried_site;
 	struct site *site = pool_site(pool, carried->inherited ? STACK_INHERITED : carried->stack);
 	const struct model_observer *observer = pool->family->process->observer;
-	uint32_t spans = carried->floors.count;
 
 	site->tally.allocs = carried->allocs;
 	site->tally.allocated_bytes = carried->allocated_bytes;
+	apply_history(&site->history, carried);
 	if (observer->pool_changed)
 		observer->pool_changed(observer->context, pool, event->time_ns);
-	if (!spans || spans > HISTORY_SPANS || !carried->span_shift ||
-	    carried->start_ns > carried->changed_ns ||
-	    (carried->changed_ns - carried->start_ns) >> carried->span_shift != spans - 1)
-		return;
-	site->history =
-		(struct history){ carried->start_ns, carried->changed_ns, carried->span_shift,
-				  spans - 1, .shrank = carried->shrank };
-	for (uint32_t i = 0; i < spans; i++)
-		site->history.floors[i] = carried->floors.items[i];
 }
 
 void carry_apply_part(struct process *process, const struct event *event)
