@@ -265,7 +265,8 @@ int main(void)
 		SCOPED_TEST(other_threads_are_followed_when_the_main_one_exits),
 		SCOPED_TEST(perf_events_do_not_go_silently_blind_when_the_main_thread_exits),
 		SCOPED_TEST(tracing_goes_on_after_exec_and_any_gap_shows),
-		SCOPED_TEST(exec_by_a_launched_command_forgets_the_old_blocks_and_misses_no_new_one),
+		SCOPED_TEST(
+			exec_by_a_launched_command_forgets_the_old_blocks_and_misses_no_new_one),
 	};
 
 	return run_group(tests, NULL);

@@ -29,7 +29,7 @@ static struct traced start_tracer(const char *const *options, const char *select
 	struct traced traced = { .capture = temp_path(scope_printf("%d.tl", ++captures)) };
 	const char **argv = NULL;
 
-	append(&argv, TIDELINE("record", "-o", traced.capture));
+	append(&argv, TIDELINE("record", "-o", traced.capture, "--max-overhead", "off"));
 	append(&argv, options);
 	append(&argv, ARGS(selector));
 	append(&argv, target);

@@ -21,7 +21,10 @@ struct child *workload_start(const char *const *argv);
 /* Lets it run to its next checkpoint(). */
 void workload_step(struct child *workload);
 
-/* These return with the probes live and the workload at a checkpoint. options may be NULL. */
+/*
+ * These return with the probes live and the workload at a checkpoint. options may be NULL.
+ * Counts are exact on any machine: there is no overhead budget unless options set one.
+ */
 struct traced traced_attach(const char *const *workload, const char *const *options);
 struct traced traced_attach_to(struct child *target, const char *const *options);
 struct traced traced_launch(const char *const *workload, const char *const *options);
