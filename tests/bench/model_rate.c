@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <malloc.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "events/capture_writer.h"
@@ -21,7 +22,8 @@
 #define PID	    100
 
 struct feed {
-	struct event_sink sink;
+	struct model *model; /* one of these two */
+	struct capture_writer *writer;
 	uint64_t now_ns;
 	uint64_t seed;
 	uint64_t spent_ns;
@@ -34,8 +36,10 @@ static void flush(struct feed *feed)
 {
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	for (size_t i = 0; i < feed->count; i++)
-		event_deliver(&feed->sink, &feed->batch[i]);
+	for (size_t i = 0; feed->model && i < feed->count; i += MODEL_BATCH)
+		model_apply_batch(feed->model, feed->batch + i, MIN(feed->count - i, MODEL_BATCH));
+	for (size_t i = 0; feed->writer && i < feed->count; i++)
+		capture_writer_add(feed->writer, &feed->batch[i]);
 	feed->spent_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	feed->count = 0;
 }
@@ -109,16 +113,16 @@ static void fill(struct feed *feed, uint32_t stacks)
 	flush(feed);
 }
 
-static void to_model(void *model, const struct event *event)
+static size_t resident_bytes(void)
 {
-	model_apply(model, event);
-}
+	FILE *status = xchecked(fopen("/proc/self/statm", "r"));
+	char line[128] = "";
 
-static size_t memory_in_use(void)
-{
-	struct mallinfo2 info = mallinfo2();
-
-	return info.uordblks + info.hblkhd;
+	malloc_trim(0);
+	if (!fgets(line, sizeof(line), status))
+		abort();
+	fclose(status);
+	return strtoul(line + strcspn(line, " "), NULL, 10) * getpagesize();
 }
 
 static void measure(const char *name, enum layer layer)
@@ -127,22 +131,17 @@ static void measure(const char *name, enum layer layer)
 	bool with_accesses = layer != LAYER_HEAP;
 	size_t memory_before;
 
-	feed->sink = (struct event_sink){ to_model, model_new() };
+	feed->model = model_new();
 	begin(feed, layer);
-	memory_before = memory_in_use();
+	memory_before = resident_bytes();
 	fill(feed, HOT_STACKS);
 	feed->spent_ns = 0;
 	churn(feed, with_accesses, HOT_STACKS);
 	printf("\"%s\": {\"events_per_s\": %.0f, \"bytes_per_block\": %.1f}", name,
 	       (2.0 + with_accesses) * ROUNDS * NS_PER_SEC / feed->spent_ns,
-	       (double)(memory_in_use() - memory_before) / LIVE_BLOCKS);
-	model_free(feed->sink.context);
+	       (double)(resident_bytes() - memory_before) / LIVE_BLOCKS);
+	model_free(feed->model);
 	free(feed);
-}
-
-static void to_capture(void *writer, const struct event *event)
-{
-	capture_writer_add(writer, event);
 }
 
 static int write_capture(const char *path)
@@ -153,7 +152,7 @@ static int write_capture(const char *path)
 	if (capture_writer_open(path, true, &writer))
 		return 1;
 	feed = xcalloc(1, sizeof(*feed));
-	feed->sink = (struct event_sink){ to_capture, writer };
+	feed->writer = writer;
 	begin(feed, LAYER_HEAP);
 	fill(feed, STACKS);
 	churn(feed, false, HOT_STACKS);

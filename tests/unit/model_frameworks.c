@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "model/replay.h"
 
 #define GARBAGE 0xdeadbeef
 
@@ -343,6 +344,31 @@ TEST(the_three_inefficiencies_are_found_and_nothing_else)
 	assert_contains(story_text(story), "held while not in use");
 }
 
+TEST(a_replay_of_large_pools_gives_the_live_report)
+{
+	struct story *story = story_begin();
+	uint32_t stack = story_stack(story, "main"), domain = story_domain(story, "mine");
+	struct model *replayed = model_new();
+	uint64_t seed = 5;
+
+	for (uint64_t i = 1; i <= 40000; i++) {
+		uint64_t slot = 1 + test_random(&seed) % 30000;
+
+		story_alloc(story, i % 2 ? HEAP : TORCH, stack, slot << 12, 1000);
+		region(story, domain, slot << 32, 1000, i, 0);
+		if (i % 8)
+			continue;
+		touch(story, (1 + test_random(&seed) % 30000) << 12 | 16, 16);
+		story_free(story, i % 16 ? HEAP : TORCH, (1 + test_random(&seed) % 30000) << 12);
+		release(story, domain, true, 1 + test_random(&seed) % i);
+	}
+	story_mark(story, scope_printf("%2000s", "long"));
+	assert_int_equal(model_replay(replayed, story_capture(story), NULL), 0);
+	assert_string_equal(json_shown(story_json(&(struct story){ .model = replayed })),
+			    json_shown(story_json(story)));
+	model_free(replayed);
+}
+
 TEST(an_owner_is_the_ranges_that_its_thread_has_open)
 {
 	struct story *story = story_begin();
@@ -417,6 +443,7 @@ int main(void)
 		SCOPED_TEST(a_long_start_before_a_few_steps_is_not_growth),
 		SCOPED_TEST(steps_have_a_balance_and_a_fluctuation),
 		SCOPED_TEST(the_three_inefficiencies_are_found_and_nothing_else),
+		SCOPED_TEST(a_replay_of_large_pools_gives_the_live_report),
 		SCOPED_TEST(an_owner_is_the_ranges_that_its_thread_has_open),
 		SCOPED_TEST(a_failure_keeps_the_state_of_its_moment),
 		SCOPED_TEST(an_allocators_own_totals_stand_beside_what_was_seen),

@@ -101,6 +101,7 @@ TEST(the_address_tree_finds_the_nearest_key_below)
 	for (uint64_t slot = 0; slot < SLOTS; slot++)
 		assert_int_equal(address_tree_take(&tree, slot * 2) != NULL, present[slot]);
 	assert_null(tree.root);
+	address_tree_clear(&tree);
 	free(present);
 }
 

@@ -5,10 +5,13 @@
 
 #include "base/containers.h"
 
-#define FANOUT	   32
-#define CACHE_LINE 64
+#define FANOUT 31 /* eight cache lines */
+#define HALF   (FANOUT / 2)
 
-/* Never empty. An inner node's items are its children, and its keys their smallest keys. */
+/*
+ * Never empty. An inner node's items are its children, and its keys their smallest keys. Unused
+ * keys are UINT64_MAX, so that a search need not look at the count.
+ */
 struct address_node {
 	int count;
 	bool leaf;
@@ -16,18 +19,16 @@ struct address_node {
 	void *items[FANOUT];
 };
 
-/* The last key that is at most key, or -1. */
+/* The last key that is at most key, or -1. Two rounds of comparisons that run side by side. */
 static int floor_index(const struct address_node *node, uint64_t key)
 {
-	int index = 0;
+	const uint64_t *keys = node->keys;
+	int first = 8 * ((keys[7] <= key) + (keys[15] <= key) + (keys[23] <= key)), below = first;
 
-	/* All of the node's lines are then on their way at once. */
-#pragma GCC unroll 8
-	for (size_t offset = CACHE_LINE; offset < sizeof(*node); offset += CACHE_LINE)
-		__builtin_prefetch((const char *)node + offset);
-	for (int left = node->count; left > 1; left -= left / 2)
-		index = node->keys[index + left / 2] <= key ? index + left / 2 : index;
-	return node->keys[index] <= key ? index : -1;
+#pragma GCC unroll 7
+	for (int i = 0; i < 7; i++)
+		below += keys[first + i] <= key;
+	return MIN(below, node->count) - 1;
 }
 
 static void move_entries(struct address_node *to, int to_index, const struct address_node *from,
@@ -37,27 +38,35 @@ static void move_entries(struct address_node *to, int to_index, const struct add
 	memmove(to->items + to_index, from->items + from_index, count * sizeof(*to->items));
 }
 
-static struct address_node *node_new(bool leaf)
+static void cut_to(struct address_node *node, int count)
 {
-	struct address_node *node = xcalloc(1, sizeof(*node));
+	memset(node->keys + count, 0xff, (FANOUT - count) * sizeof(*node->keys));
+	node->count = count;
+}
+
+static struct address_node *node_new(struct address_tree *tree, bool leaf)
+{
+	struct address_node *node = slab_take(&tree->nodes, sizeof(*node));
 
 	node->leaf = leaf;
+	cut_to(node, 0);
 	return node;
 }
 
 /* Returns the new right half if the node had to split. */
-static struct address_node *insert_entry(struct address_node *node, int index, uint64_t key,
-					 void *item)
+static struct address_node *insert_entry(struct address_tree *tree, struct address_node *node,
+					 int index, uint64_t key, void *item)
 {
 	struct address_node *right = NULL;
 
 	if (node->count == FANOUT) {
-		right = node_new(node->leaf);
-		right->count = node->count = FANOUT / 2;
-		move_entries(right, 0, node, FANOUT / 2, FANOUT / 2);
-		if (index > FANOUT / 2) {
+		right = node_new(tree, node->leaf);
+		right->count = FANOUT - HALF;
+		move_entries(right, 0, node, HALF, right->count);
+		cut_to(node, HALF);
+		if (index > HALF) {
 			node = right;
-			index -= FANOUT / 2;
+			index -= HALF;
 		}
 	}
 	move_entries(node, index + 1, node, index, node->count++ - index);
@@ -69,44 +78,47 @@ static struct address_node *insert_entry(struct address_node *node, int index, u
 static void remove_entry(struct address_node *node, int index)
 {
 	move_entries(node, index, node, index + 1, --node->count - index);
+	node->keys[node->count] = UINT64_MAX;
 }
 
-static struct address_node *put(struct address_node *node, uint64_t key, void *value, void **old)
+/* *value goes in, and what it replaced comes out. Returns as insert_entry() does. */
+static struct address_node *put(struct address_tree *tree, struct address_node *node, uint64_t key,
+				void **value)
 {
 	int index = floor_index(node, key);
 	struct address_node *right;
+	void *item = *value;
 
 	if (node->leaf) {
+		*value = NULL;
 		if (index < 0 || node->keys[index] != key)
-			return insert_entry(node, index + 1, key, value);
-		*old = node->items[index];
-		node->items[index] = value;
+			return insert_entry(tree, node, index + 1, key, item);
+		*value = node->items[index];
+		node->items[index] = item;
 		return NULL;
 	}
 	if (index < 0)
 		node->keys[++index] = key;
-	right = put(node->items[index], key, value, old);
-	return right ? insert_entry(node, index + 1, right->keys[0], right) : NULL;
+	right = put(tree, node->items[index], key, value);
+	return right ? insert_entry(tree, node, index + 1, right->keys[0], right) : NULL;
 }
 
 void *address_tree_put(struct address_tree *tree, uint64_t key, void *value)
 {
-	struct address_node *left = tree->root, *right;
-	void *old = NULL;
+	struct address_node *left = tree->root ?: node_new(tree, true);
+	struct address_node *right = put(tree, left, key, &value);
 
-	if (!left) {
-		tree->root = node_new(true);
-		insert_entry(tree->root, 0, key, value);
-	} else if ((right = put(left, key, value, &old))) {
-		tree->root = node_new(false);
-		insert_entry(tree->root, 0, left->keys[0], left);
-		insert_entry(tree->root, 1, right->keys[0], right);
+	tree->root = left;
+	if (right) {
+		tree->root = node_new(tree, false);
+		insert_entry(tree, tree->root, 0, left->keys[0], left);
+		insert_entry(tree, tree->root, 1, right->keys[0], right);
 	}
-	return old;
+	return value;
 }
 
 /* Joins the children at index and after it, if that leaves room to spare. */
-static bool merge_children(struct address_node *node, int index)
+static bool merge_children(struct address_tree *tree, struct address_node *node, int index)
 {
 	struct address_node *left, *right;
 
@@ -118,12 +130,12 @@ static bool merge_children(struct address_node *node, int index)
 		return false;
 	move_entries(left, left->count, right, 0, right->count);
 	left->count += right->count;
-	free(right);
+	slab_return(&tree->nodes, right);
 	remove_entry(node, index + 1);
 	return true;
 }
 
-static void *take(struct address_node *node, uint64_t key)
+static void *take(struct address_tree *tree, struct address_node *node, uint64_t key)
 {
 	int index = floor_index(node, key);
 	struct address_node *child;
@@ -137,26 +149,26 @@ static void *take(struct address_node *node, uint64_t key)
 		return value;
 	}
 	child = node->items[index];
-	value = take(child, key);
+	value = take(tree, child, key);
 	if (!child->count) {
-		free(child);
+		slab_return(&tree->nodes, child);
 		remove_entry(node, index);
 		return value;
 	}
 	node->keys[index] = child->keys[0];
-	if (child->count < FANOUT / 4 && !merge_children(node, index))
-		merge_children(node, index - 1);
+	if (child->count < FANOUT / 4 && !merge_children(tree, node, index))
+		merge_children(tree, node, index - 1);
 	return value;
 }
 
 void *address_tree_take(struct address_tree *tree, uint64_t key)
 {
 	struct address_node *root = tree->root;
-	void *value = root ? take(root, key) : NULL;
+	void *value = root ? take(tree, root, key) : NULL;
 
 	while (root && root->count <= !root->leaf) {
 		tree->root = root->count ? root->items[0] : NULL;
-		free(root);
+		slab_return(&tree->nodes, root);
 		root = tree->root;
 	}
 	return value;
@@ -186,6 +198,29 @@ void *address_tree_floor(const struct address_tree *tree, uint64_t key)
 	return find_floor(tree, key, false);
 }
 
+void address_tree_prefetch(struct address_probe *probes, size_t count)
+{
+	while (count) {
+		size_t left = 0;
+
+		for (const struct address_probe *probe = probes; probe < probes + count; probe++) {
+			const struct address_node *node = probe->node;
+			int index = floor_index(node, probe->key);
+			const char *item = node->items[MAX(index, 0)];
+
+			__builtin_prefetch(item);
+			if (node->leaf)
+				continue;
+#pragma GCC unroll 7
+			for (size_t offset = CACHE_LINE; offset < sizeof(*node);
+			     offset += CACHE_LINE)
+				__builtin_prefetch(item + offset);
+			probes[left++] = (struct address_probe){ (const void *)item, probe->key };
+		}
+		count = left;
+	}
+}
+
 static void visit_node(const struct address_node *node, address_visit_fn *visit, void *context)
 {
 	for (int i = 0; i < node->count; i++) {
@@ -202,15 +237,8 @@ void address_tree_visit(const struct address_tree *tree, address_visit_fn *visit
 		visit_node(tree->root, visit, context);
 }
 
-static void free_node(struct address_node *node)
-{
-	for (int i = 0; node && !node->leaf && i < node->count; i++)
-		free_node(node->items[i]);
-	free(node);
-}
-
 void address_tree_clear(struct address_tree *tree)
 {
-	free_node(tree->root);
+	slab_clear(&tree->nodes);
 	tree->root = NULL;
 }

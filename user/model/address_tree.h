@@ -4,10 +4,14 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
+
+#include "model/slab.h"
 
 struct address_tree {
 	struct address_node *root;
+	struct slab nodes;
 };
 
 typedef void address_visit_fn(void *context, void *value);
@@ -18,6 +22,15 @@ void *address_tree_take(struct address_tree *tree, uint64_t key);
 void *address_tree_get(const struct address_tree *tree, uint64_t key);
 /* The value of the greatest key that is at most key, or NULL. */
 void *address_tree_floor(const struct address_tree *tree, uint64_t key);
+
+/* A look-up that is under way. node starts as a tree's root, which is not NULL. */
+struct address_probe {
+	const struct address_node *node;
+	uint64_t key;
+};
+
+/* Brings what each would read into the cache, a level of all of them at a time. */
+void address_tree_prefetch(struct address_probe *probes, size_t count);
 
 /* In rising order. visit must not change the tree. */
 void address_tree_visit(const struct address_tree *tree, address_visit_fn *visit, void *context);

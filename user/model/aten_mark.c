@@ -4,26 +4,37 @@
 #include <string.h>
 #include <sys/param.h>
 
+/* Marks come in floods, and these are too short for the C library to be quicker. */
 static bool skip(const char **text, const char *prefix)
 {
-	bool found = strncmp(*text, prefix, strlen(prefix)) == 0;
+	const char *rest = *text;
 
-	if (found)
-		*text += strlen(prefix);
-	return found;
+	while (*prefix)
+		if (*rest++ != *prefix++)
+			return false;
+	*text = rest;
+	return true;
 }
 
-/* Pairs are key=value, parted by semicolons, perhaps in braces. NULL if key is not there. */
+static const char *value_if(const char *pair, const char *key_and_equals)
+{
+	while (*pair == ' ' || *pair == '{')
+		pair++;
+	return skip(&pair, key_and_equals) ? pair : NULL;
+}
+
+/*
+ * Pairs are key=value, parted by semicolons, perhaps in braces. NULL if key is not there. The keys
+ * that matter come first, or nearly last.
+ */
 static const char *value_of(const char *pairs, const char *key_and_equals)
 {
-	while (pairs) {
-		while (*pairs == ' ' || *pairs == '{' || *pairs == ';')
-			pairs++;
-		if (*pairs == *key_and_equals && skip(&pairs, key_and_equals))
-			return pairs;
-		pairs = strchr(pairs, ';');
-	}
-	return NULL;
+	const char *value = value_if(pairs, key_and_equals);
+	const char *semicolon = value ? NULL : strrchr(pairs, ';');
+
+	while (semicolon && !(value = value_if(semicolon + 1, key_and_equals)))
+		semicolon = memrchr(pairs, ';', semicolon - pairs);
+	return value;
 }
 
 /* Not strtoull(), which would take as long as finding the block does. */
@@ -46,9 +57,19 @@ static void copy_name(const char *pairs, struct aten_mark *mark)
 	*(char *)mempcpy(mark->name, name, length) = '\0';
 }
 
+static bool skip_prefix(const char **text)
+{
+	return skip(text, "memscope-aten-") || skip(text, "leaks-aten-");
+}
+
+uint64_t aten_mark_address(const char *text)
+{
+	return skip_prefix(&text) && skip(&text, "ac:") ? decimal(value_of(text, "ptr=")) : 0;
+}
+
 enum aten_kind aten_mark_parse(const char *text, struct aten_mark *mark)
 {
-	if (!skip(&text, "memscope-aten-") && !skip(&text, "leaks-aten-"))
+	if (!skip_prefix(&text))
 		return ATEN_NONE;
 	if (skip(&text, "ac:")) {
 		mark->address = decimal(value_of(text, "ptr="));

@@ -17,3 +17,5 @@ struct aten_mark {
 };
 
 enum aten_kind aten_mark_parse(const char *text, struct aten_mark *mark);
+/* The address of an access, or 0 for any other mark. */
+uint64_t aten_mark_address(const char *text);

@@ -1,7 +1,5 @@
 #include "model/block_set.h"
 
-#include "base/containers.h"
-
 /* Frees a block that has left by_address. */
 static bool give_up(struct block_set *set, struct block *block, struct block *copy)
 {
@@ -11,14 +9,15 @@ static bool give_up(struct block_set *set, struct block *block, struct block *co
 	if (block->handle && block_set_with_handle(set, block->handle) == block)
 		address_tree_take(&set->by_handle, block->handle);
 	*copy = *block;
-	free(block);
+	slab_return(&set->storage, block);
 	return true;
 }
 
 bool block_set_put(struct block_set *set, const struct block *block, struct block *replaced)
 {
-	struct block *stored = xmemdup(block, sizeof(*block));
+	struct block *stored = slab_take(&set->storage, sizeof(*block));
 
+	*stored = *block;
 	if (block->handle)
 		address_tree_put(&set->by_handle, block->handle, stored);
 	return give_up(set, address_tree_put(&set->by_address, block->address, stored), replaced);
@@ -29,14 +28,9 @@ bool block_set_take(struct block_set *set, uint64_t address, struct block *taken
 	return give_up(set, address_tree_take(&set->by_address, address), taken);
 }
 
-static void free_block(void *context __attribute__((unused)), void *block)
-{
-	free(block);
-}
-
 void block_set_clear(struct block_set *set)
 {
-	address_tree_visit(&set->by_address, free_block, NULL);
+	slab_clear(&set->storage);
 	address_tree_clear(&set->by_address);
 	address_tree_clear(&set->by_handle);
 }

@@ -22,6 +22,7 @@ struct block {
 struct block_set {
 	struct address_tree by_address;
 	struct address_tree by_handle;
+	struct slab storage;
 };
 
 /* Stores a copy. True if a block was at that address, which is then in *replaced. */

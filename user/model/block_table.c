@@ -115,6 +115,17 @@ bool block_table_put(struct block_table *table, const struct heap_block *block,
 	return replaced->address;
 }
 
+void block_table_prefetch(struct block_table *table, uint64_t address)
+{
+	uint64_t hash = hash_of(address);
+	const struct shard *shard = shard_of(table, hash);
+
+	/* Three slots on is the next cache line, where most runs end. */
+	for (uint32_t slot = home_of(shard, hash), end = MIN(slot + 7, shard->capacity); slot < end;
+	     slot += 3)
+		__builtin_prefetch(&shard->slots[slot]);
+}
+
 /* Moves back each following block that a search would no longer reach. */
 static void close_gap(struct shard *shard, uint32_t gap)
 {

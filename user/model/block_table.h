@@ -26,6 +26,7 @@ void block_table_free(struct block_table *table); /* NULL is fine */
 bool block_table_put(struct block_table *table, const struct heap_block *block,
 		     struct heap_block *replaced);
 bool block_table_take(struct block_table *table, uint64_t address, struct heap_block *taken);
+void block_table_prefetch(struct block_table *table, uint64_t address);
 
 /* Each block in turn, in no order, then NULL. *cursor starts at 0. */
 const struct heap_block *block_table_next(const struct block_table *table, uint64_t *cursor);

@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "base/units.h"
+#include "model/lookahead.h"
 #include "model/regions.h"
 
 #define GLOBAL_DOMAIN_POOL "mstx"
@@ -267,6 +268,13 @@ void model_apply(struct model *model, const struct event *event)
 	model->now_ns = MIN(model->last_event_ns, model->limit_ns);
 	if (!apply_timeless(model, event) && event->time_ns <= model->limit_ns)
 		apply_timed(model, event);
+}
+
+void model_apply_batch(struct model *model, const struct event *events, size_t count)
+{
+	lookahead_fetch(model, events, count);
+	for (size_t i = 0; i < count; i++)
+		model_apply(model, &events[i]);
 }
 
 struct model_totals model_totals(const struct model *model)

@@ -160,13 +160,14 @@ static bool any_between(const uint64_t last_two[2], uint64_t earlier, uint64_t n
 	return last_two[last_two[0] == now] > earlier;
 }
 
-static struct block unpack_heap_block(const struct heap_block *packed)
+/* In place: a copy of what was just written field by field would stall the processor. */
+static void unpack_heap_block(const struct heap_block *packed, struct block *block)
 {
-	return (struct block){ .address = packed->address,
-			       .size = packed->size,
-			       .time_ns = packed->time_ns,
-			       .site = packed->site,
-			       .holder = NO_HOLDER };
+	*block = (struct block){ .holder = NO_HOLDER };
+	block->address = packed->address;
+	block->size = packed->size;
+	block->time_ns = packed->time_ns;
+	block->site = packed->site;
 }
 
 static struct block unpack_mapping(const struct range *range)
@@ -188,7 +189,7 @@ static bool put_heap_block(struct pool *pool, const struct block *block, struct 
 		pool->heap_blocks = block_table_new();
 	if (!block_table_put(pool->heap_blocks, &packed, &old))
 		return false;
-	*replaced = unpack_heap_block(&old);
+	unpack_heap_block(&old, replaced);
 	return true;
 }
 
@@ -200,7 +201,7 @@ static bool take_block(struct pool *pool, uint64_t address, struct block *taken)
 		return block_set_take(&pool->blocks, address, taken);
 	if (!pool->heap_blocks || !block_table_take(pool->heap_blocks, address, &packed))
 		return false;
-	*taken = unpack_heap_block(&packed);
+	unpack_heap_block(&packed, taken);
 	return true;
 }
 
@@ -473,7 +474,7 @@ void pool_visit_blocks(const struct pool *pool, block_visit_fn *visit, void *con
 
 	for (uint64_t cursor = 0;
 	     pool->heap_blocks && (packed = block_table_next(pool->heap_blocks, &cursor));) {
-		block = unpack_heap_block(packed);
+		unpack_heap_block(packed, &block);
 		visit(context, &block);
 	}
 	for (uint64_t from = 0; pool->mappings && (range = range_map_next(pool->mappings, from));

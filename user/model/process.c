@@ -112,17 +112,16 @@ static void end_range(struct process *process, const struct event *event)
 		end_step(process);
 }
 
-static struct moment moment_of(struct process *process, const struct event *event, enum layer layer)
+static void describe_moment(struct process *process, const struct event *event, enum layer layer,
+			    struct moment *moment)
 {
-	struct moment moment = {
+	*moment = (struct moment){
 		.time_ns = event->time_ns,
 		.steps_begun = process->steps_begun,
 		.steps_ended = process->steps_ended,
 	};
-
 	if (layer > LAYER_HEAP)
-		activity_describe(&process->activity, event->tid, &moment);
-	return moment;
+		activity_describe(&process->activity, event->tid, moment);
 }
 
 /* The innermost layer wins; within it, a block that starts at the address; then the smaller. */
@@ -159,7 +158,7 @@ static void access_block(struct process *process, const struct event *event,
 		process->unmatched_accesses++;
 		return;
 	}
-	moment = moment_of(process, event, best_pool->family->layer);
+	describe_moment(process, event, best_pool->family->layer, &moment);
 	pool_access(best_pool, best, &moment);
 }
 
@@ -287,10 +286,11 @@ static void apply_window(struct family *family, const struct event *event)
 
 static struct pool *apply_memory_event(struct family *family, const struct event *event)
 {
-	struct moment moment = moment_of(family->process, event, family->layer);
 	const struct event_alloc *alloc = &event->alloc;
+	struct moment moment;
 	struct pool *pool;
 
+	describe_moment(family->process, event, family->layer, &moment);
 	switch (event->kind) {
 	case EVENT_ALLOC:
 		pool = family_pool(family, alloc->device);

@@ -1,0 +1,11 @@
+/*
+ * In a large pool, nearly all of an event's time is the wait for memory. Asking for the blocks of
+ * a whole batch first lets those waits overlap. It changes nothing.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "model/model.h"
+
+void lookahead_fetch(const struct model *model, const struct event *events, size_t count);
