@@ -381,3 +381,9 @@ static inline void event_deliver(const struct event_sink *sink, const struct eve
 {
 	sink->deliver(sink->context, event);
 }
+
+/* A stage between a producer and a sink, which may drop events and add others. */
+struct event_filter {
+	void (*pass)(void *context, const struct event *event, const struct event_sink *next);
+	void *context;
+};

@@ -53,6 +53,12 @@ void process_emit_windows(struct process *process, uint32_t open, uint64_t time_
 			emit(process, time_ns,
 			     &(struct event){ EVENT_WINDOW, .window = { channel_allocator(channel),
 									open >> channel & 1 } });
+	if (open & ~process->in_window & CHANNEL_BIT(CHANNEL_HEAP))
+		log_debug("tracing the heap of %s process %u",
+			  process->options.is_copy	? "forked"
+			  : process->options.parent_pid ? "spawned"
+							: "target",
+			  process->options.pid);
 	process->in_window = open;
 	process->ever_opened |= open;
 }

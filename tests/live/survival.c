@@ -1,0 +1,180 @@
+/* A target runs as it would untraced, whatever it does and however the tracer ends. */
+#include "tests/support/traced.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "target/mapping.h"
+
+#define OWN_POOL \
+	"--alloc", "pool_get:size=2,pool=objects", "--free", "pool_put:address=2,pool=objects"
+
+TEST(a_pool_may_throw_jump_and_switch_stacks)
+{
+	struct traced traced = traced_attach(WORKLOAD("own_pool"), ARGS(OWN_POOL));
+	const cJSON *report = traced_finish(traced), *objects = pool_named(report, "objects");
+
+	assert_contains(child_out(traced.target), "caught\ncaught\ncaught\nresumed\n");
+	assert_int_equal(sum_sites(objects, "returns_its_objects").allocs, 100);
+	assert_live(objects, "leaks_one", 1, 48);
+	assert_live(objects, "jumps", 1, 16);
+	assert_int_equal(int_at(objects, "live_blocks"), 2);
+	/* The slab is the heap's, and is shown apart from the objects in it. */
+	assert_live(pool_named(report, "heap"), "returns_its_objects", 1, 1 << 20);
+}
+
+TEST(a_stack_passes_through_a_pending_return_probe)
+{
+	struct traced traced =
+		traced_attach(WORKLOAD("nested_pool"), ARGS("--alloc", "outer_get:nothrow"));
+	const cJSON *report = traced_finish(traced);
+
+	assert_live(pool_named(report, "custom"), "asks", 50, 500);
+	assert_false(bool_at(site_of(pool_named(report, "heap"), "asks"), "truncated"));
+	assert_live(pool_named(report, "heap"), "asks", 50, 1000);
+}
+
+TEST(a_seccomp_allow_list_does_not_kill_it)
+{
+	assert_live(pool_named(traced_finish(traced_attach(WORKLOAD("confined"), NULL)), "heap"),
+		    "leaks", 100, 4000);
+}
+
+struct comparison {
+	const char *in_file; /* part of its path */
+	int memory_fd;
+	int changed;
+};
+
+static void compare_with_file(void *context, const struct mapping *mapping)
+{
+	struct comparison *comparison = context;
+	size_t size = mapping->end - mapping->start, file_size;
+	char *file, *memory;
+
+	if (!mapping->executable || !mapping->inode || !strstr(mapping->path, comparison->in_file))
+		return;
+	file = file_contents(mapping->path, &file_size);
+	size = MIN(size, file_size - mapping->offset);
+	memory = xcalloc(1, size);
+	assert_int_equal(pread(comparison->memory_fd, memory, size, mapping->start), size);
+	comparison->changed += memcmp(memory, file + mapping->offset, size) != 0;
+	free(memory);
+}
+
+static bool has_breakpoints(const struct child *target, const char *in_file)
+{
+	struct comparison comparison = {
+		in_file,
+		.memory_fd = open(scope_printf("/proc/%d/mem", child_pid(target)), O_RDONLY)
+	};
+
+	assert_int_equal(mapping_each(child_pid(target), compare_with_file, &comparison), 0);
+	close(comparison.memory_fd);
+	return comparison.changed;
+}
+
+/* Adds the ids that a process's descriptors name under `label`, as "prog_id:". */
+static void collect_ids(const struct child *tracer, const char *label, uint32_t **ids)
+{
+	const char *info = output_of(ARGS("sh", "-c", "cat /proc/$0/fdinfo/* 2>/dev/null; true",
+					  child_pid_text(tracer)));
+
+	while ((info = strstr(info, label)))
+		arrput(*ids, strtoul(info += strlen(label), NULL, 10));
+}
+
+static void assert_all_gone(uint32_t *ids, int (*open_by_id)(uint32_t id))
+{
+	uint64_t deadline_ns = clock_now_ns() + 60 * NS_PER_SEC;
+
+	assert_true(arrlen(ids) > 0);
+	array_for_each(id, ids) {
+		for (int fd; (fd = open_by_id(*id)) >= 0; usleep(10000)) {
+			close(fd);
+			assert_true(clock_now_ns() < deadline_ns);
+		}
+	}
+	arrfree(ids);
+}
+
+/* KILL_CYCLES=200 makes it a soak. */
+TEST(killing_the_tracer_at_any_moment_leaves_nothing_behind)
+{
+	long cycles = strtol(getenv("KILL_CYCLES") ?: in_guest() ? "1" : "10", NULL, 10);
+	struct child *target = workload_start(WORKLOAD("busy", in_guest() ? "1" : "3"));
+	uint32_t *programs = NULL, *maps = NULL;
+	uint64_t seed = 5;
+
+	for (long cycle = 0; cycle < cycles; cycle++) {
+		struct child *tracer = child_start(TIDELINE("record", "-o", "/dev/null", "--attach",
+							    cycle % 10 == 5 ? "perf" : "auto", "-p",
+							    child_pid_text(target)));
+
+		/* Half of them die while they are still attaching. */
+		if (cycle % 2 == 0)
+			child_await_err(tracer, "tideline: tracing");
+		if (cycle == 0)
+			assert_true(has_breakpoints(target, ""));
+		usleep(test_random(&seed) % 300000);
+		collect_ids(tracer, "prog_id:", &programs);
+		collect_ids(tracer, "map_id:", &maps);
+		child_signal(tracer, SIGKILL);
+		child_expect(tracer, 128 + SIGKILL);
+		assert_false(has_breakpoints(target, ""));
+	}
+	assert_all_gone(programs, bpf_prog_get_fd_by_id);
+	assert_all_gone(maps, bpf_map_get_fd_by_id);
+	workload_step(target);
+	child_expect(target, 0);
+}
+
+TEST(a_busy_heap_is_traced_in_windows_and_left_unprobed_between_them)
+{
+	struct traced traced =
+		traced_attach(WORKLOAD("busy", "1", "1000"), ARGS("--max-overhead", "1%"));
+	const cJSON *report, *heap;
+
+	child_await_err(traced.tracer, "--max-overhead off");
+	for (int tries = 0; has_breakpoints(traced.target, "libc.so"); tries++) {
+		assert_true(tries < 100);
+		usleep(200000);
+	}
+	report = traced_interrupt(traced);
+	heap = pool_named(report, "heap");
+	assert_int_equal(cJSON_GetArraySize(json_at(heap, "windows")), 1);
+	assert_int_equal(sum_sites(heap, "leaks").live_blocks, sum_sites(heap, "leaks").allocs);
+	assert_in_range(sum_sites(heap, "borrows").live_blocks, 0, 64);
+	assert_true(cJSON_IsNull(json_at(pool_named(report, "mmap"), "windows")));
+}
+
+TEST(at_its_memory_cap_the_tracer_begins_a_new_window)
+{
+	struct traced traced;
+
+	if (in_guest())
+		skip_because("a million traced calls take minutes there");
+	traced = traced_attach(WORKLOAD("busy", "1", "1"),
+			       ARGS("--max-overhead", "off", "--max-memory", "32MiB"));
+	child_await_err(traced.tracer, "memory cap");
+	sleep(1);
+	assert_true(cJSON_GetArraySize(
+			    json_at(pool_named(traced_interrupt(traced), "heap"), "windows")) >= 2);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SCOPED_TEST(a_pool_may_throw_jump_and_switch_stacks),
+		SCOPED_TEST(a_stack_passes_through_a_pending_return_probe),
+		SCOPED_TEST(a_seccomp_allow_list_does_not_kill_it),
+		SCOPED_TEST(killing_the_tracer_at_any_moment_leaves_nothing_behind),
+		SCOPED_TEST(a_busy_heap_is_traced_in_windows_and_left_unprobed_between_them),
+		SCOPED_TEST(at_its_memory_cap_the_tracer_begins_a_new_window),
+	};
+
+	return run_group(tests, NULL);
+}

@@ -1,0 +1,46 @@
+/* A parent that leaks, forks a child that leaks, and spawns one that does. */
+#include "tests/workloads/workload.h"
+
+#include <spawn.h>
+#include <sys/wait.h>
+
+SITE static void *in_parent(void)
+{
+	return keep(malloc(100));
+}
+
+SITE static void in_fork(void)
+{
+	keep(malloc(200));
+}
+
+SITE static void in_spawned(void)
+{
+	keep(malloc(300));
+}
+
+int main(int argc, char **argv)
+{
+	void *inherited;
+	pid_t child;
+
+	if (argc > 1 && !strcmp(argv[1], "spawned")) {
+		checkpoint();
+		in_spawned();
+		return 0;
+	}
+	checkpoint();
+	inherited = in_parent();
+	in_parent();
+	if (!fork()) {
+		checkpoint();
+		free(inherited);
+		in_fork();
+		_exit(0);
+	}
+	wait(NULL);
+	REQUIRE(!posix_spawn(&child, argv[0], NULL, NULL, (char *[]){ argv[0], "spawned", NULL },
+			     environ));
+	wait(NULL);
+	return 0;
+}

@@ -1,0 +1,104 @@
+/* A pool that keeps its slabs, and that throws when it is asked for too much. */
+#include "tests/workloads/workload.h"
+
+#include <csetjmp>
+#include <new>
+#include <ucontext.h>
+
+namespace
+{
+constexpr size_t SLAB = 1 << 20;
+char *slab;
+size_t used;
+std::jmp_buf escape;
+ucontext_t fiber, outside;
+char fiber_stack[1 << 16];
+
+enum Detour {
+	NONE,
+	JUMP,
+	YIELD
+};
+} // namespace
+
+extern "C" SITE void *pool_get(Detour detour, size_t size)
+{
+	if (size > SLAB)
+		throw std::bad_alloc();
+	if (detour == JUMP)
+		std::longjmp(escape, 1);
+	if (detour == YIELD)
+		swapcontext(&fiber, &outside);
+	if (!slab)
+		slab = static_cast<char *>(malloc(SLAB));
+	used += size;
+	return slab + used - size;
+}
+
+extern "C" SITE void pool_put(int, void *object)
+{
+	keep(object);
+}
+
+extern "C" SITE void returns_its_objects()
+{
+	for (int i = 0; i < 100; i++)
+		pool_put(0, pool_get(NONE, 64));
+}
+
+extern "C" SITE void leaks_one()
+{
+	keep(pool_get(NONE, 48));
+}
+
+extern "C" SITE void catches()
+{
+	for (int i = 0; i < 3; i++) {
+		try {
+			keep(pool_get(NONE, 2 * SLAB));
+		} catch (const std::bad_alloc &) {
+			say("caught\n");
+		}
+	}
+	keep(malloc(11));
+}
+
+extern "C" SITE void jumps()
+{
+	if (!setjmp(escape))
+		keep(pool_get(JUMP, 32));
+	keep(pool_get(NONE, 16));
+}
+
+extern "C" SITE void in_fiber()
+{
+	pool_put(0, pool_get(YIELD, 8));
+	say("resumed\n");
+}
+
+static void *resume(void *)
+{
+	swapcontext(&outside, &fiber);
+	return nullptr;
+}
+
+/* The fiber leaves from inside the allocator, and comes back on another thread. */
+static void changes_threads()
+{
+	getcontext(&fiber);
+	fiber.uc_stack = { fiber_stack, 0, sizeof(fiber_stack) };
+	fiber.uc_link = &outside;
+	makecontext(&fiber, in_fiber, 0);
+	swapcontext(&outside, &fiber);
+	run_threads(1, resume);
+}
+
+int main()
+{
+	checkpoint();
+	returns_its_objects();
+	catches();
+	jumps();
+	changes_threads();
+	leaks_one();
+}
