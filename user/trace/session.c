@@ -131,7 +131,7 @@ int session_open(const struct session_options *options, struct session **out)
 	if (!err)
 		find_targets(session);
 	if (!err && session->finder && !session->targets && !options->waits)
-		err = session->refused ? -EACCES : finder_report_none(session->finder);
+		err = hmlen(session->refused) ? -EACCES : finder_report_none(session->finder);
 	if (err) {
 		session_close(session);
 		return err;
