@@ -173,6 +173,9 @@ int function_entry(struct pt_regs *regs)
 	case ACTION_LOADER:
 		loader_called(site->slot);
 		return 0;
+	case ACTION_PYTHON_CODE_FREE:
+		python_code_freed(site->slot, PT_REGS_PARM1(regs));
+		return 0;
 	case ACTION_HOOK:
 		hook_called(site->slot, PT_REGS_PARM1(regs));
 		return 0;

@@ -74,6 +74,7 @@ __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64 lr);
 int mstx_finish(__u64 result, __u64 stack);
 int hook_called(__u32 slot, __u64 address);
 int loader_called(__u32 slot);
+int python_code_freed(__u32 slot, __u64 address);
 
 /* A process's slot and a channel, as one scalar. */
 #define ORIGIN(slot, channel)  ((__u32)(slot) << 8 | (channel))

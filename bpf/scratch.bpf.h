@@ -6,6 +6,7 @@
 #pragma once
 
 #include "bpf/probes.bpf.h"
+#include "bpf/python.bpf.h"
 
 #define SCRATCHES     1024
 #define SCRATCH_TRIES 32
@@ -15,6 +16,8 @@ struct walk {
 	struct unwind_cursor cursor;
 	__u64 window_start;
 	__u64 window_size;
+	__u64 rule_flags; /* of all frames together */
+	struct python_walk python;
 	struct stack_record stack;
 	struct pending_returns returns;
 	__u8 window[STACK_WINDOW];
@@ -22,6 +25,7 @@ struct walk {
 
 struct scratch {
 	__u64 users;
+	struct python_hint python_hint;
 	union {
 		struct walk walk;
 		struct mstx_record mstx;
@@ -38,6 +42,19 @@ struct {
 static __always_inline struct scratch *scratch_at(__u32 index)
 {
 	return bpf_map_lookup_elem(&scratches, &index);
+}
+
+/* The calling thread's control block lies there, at the top of its stack unless it is the main one.
+ */
+static __always_inline __u64 thread_pointer(void)
+{
+	struct task_struct *task = current_task();
+
+#ifdef __TARGET_ARCH_arm64
+	return BPF_CORE_READ(task, thread.uw.tp_value);
+#else
+	return BPF_CORE_READ(task, thread.fsbase);
+#endif
 }
 
 /* The index of a scratch that is now ours, or -1. */

@@ -76,6 +76,7 @@ __noinline int walk_frame(__u32 index)
 		return WALK_NO_RULE;
 	walk->stack.frames[walk->stack.depth++ % MAX_FRAMES] = walk->cursor.pc;
 	walk->stack.key = hash_word(walk->stack.key, key);
+	walk->rule_flags |= entry.rule.flags;
 	if (entry.rule.flags & UNWIND_OUTERMOST)
 		return WALK_COMPLETE;
 	return unwind_step(&walk->cursor, &entry.rule, read_stack, walk) ? WALK_ON : WALK_CUT;
@@ -109,11 +110,7 @@ static __always_inline __u64 stack_size_above(__u64 base)
 {
 	struct task_struct *task = current_task();
 	__u64 to_main = BPF_CORE_READ(task, mm, start_stack) - base;
-#ifdef __TARGET_ARCH_arm64
-	__u64 to_thread = BPF_CORE_READ(task, thread.uw.tp_value) - base;
-#else
-	__u64 to_thread = BPF_CORE_READ(task, thread.fsbase) - base;
-#endif
+	__u64 to_thread = thread_pointer() - base;
 	__u64 size = to_main < to_thread ? to_main : to_thread;
 
 	return size < MAX_STACK_SIZE ? size : UNKNOWN_TOP_SIZE;
@@ -171,15 +168,16 @@ static __always_inline bool send_stack_once(struct stack_record *stack, __u32 or
 {
 	__u32 set = stack->key % SENT_STACKS;
 	__u64 *sent = bpf_map_lookup_elem(&sent_stacks, &set);
-	__u64 depth = stack->depth;
+	__u64 words = STACK_WORDS(stack);
 
-	if (!sent || depth > MAX_FRAMES)
+	barrier_var(words);
+	if (!sent || words > MAX_STACK_WORDS)
 		return false;
 	if (sent[0] == stack->key || sent[1] == stack->key)
 		return true;
 	fill_head(&stack->head, RECORD_STACK, origin);
 	if (bpf_ringbuf_output(&event_ring, stack,
-			       offsetof(struct stack_record, frames) + depth * sizeof(__u64),
+			       offsetof(struct stack_record, frames) + words * sizeof(__u64),
 			       BPF_RB_NO_WAKEUP))
 		return false;
 	/* Only now, so that no other thread's event can precede the stack in the ring. */
@@ -199,6 +197,17 @@ __noinline int walk_frames(__u32 index)
 			state = walk_past_trampoline(index);
 	}
 	return state;
+}
+
+/* A whole stack without the interpreter's loop in it has none. False if the stack is lost. */
+static __always_inline bool add_python_frames(const struct process_slot *process,
+					      const struct walk *walk, __u32 index, __u32 origin,
+					      enum walk_state state)
+{
+	bool expected = walk->rule_flags & UNWIND_RUNS_PYTHON || state == WALK_NO_RULE;
+
+	return !process->python.epoch || (!expected && state == WALK_COMPLETE) ||
+	       python_walk(index, origin, expected);
 }
 
 __noinline __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64 lr)
@@ -221,12 +230,16 @@ __noinline __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64
 	walk->stack.generation = process->generation;
 	walk->stack.key = 0;
 	walk->stack.depth = 0;
+	walk->stack.python_depth = 0;
+	walk->stack.python_truncated = false;
+	walk->rule_flags = 0;
 
 	state = walk_frames(index);
 	walk->stack.truncated = state != WALK_COMPLETE;
 	walk->stack.key += walk->stack.truncated;
-	sent = state == WALK_NO_RULE ? send_raw_stack(index, origin)
-				     : send_stack_once(&walk->stack, origin);
+	sent = add_python_frames(process, walk, index, origin, state) &&
+	       (state == WALK_NO_RULE ? send_raw_stack(index, origin)
+				      : send_stack_once(&walk->stack, origin));
 	key = sent ? walk->stack.key : 0;
 	scratch_unlock(scratch);
 	if (!sent)

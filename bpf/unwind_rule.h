@@ -20,6 +20,7 @@ enum unwind_flag {
 	UNWIND_SIGNAL = 1 << 7,	      /* the caller's pc was interrupted; it is no return address */
 	UNWIND_OUTERMOST = 1 << 8,    /* there is no caller: the stack is complete */
 	UNWIND_UNKNOWN = 1 << 9,      /* no rule, or none of this form: the stack is cut here */
+	UNWIND_RUNS_PYTHON = 1 << 10, /* the frame is the interpreter's loop */
 };
 
 struct unwind_rule {

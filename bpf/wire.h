@@ -4,6 +4,7 @@
 #include <linux/types.h>
 
 #include "bpf/loss.h"
+#include "bpf/python.h"
 #include "bpf/unwind_step.h"
 
 #define MAX_PROCESSES	   1024
@@ -64,6 +65,7 @@ struct process_slot {
 	__u64 unheld_ns; /* when a thread last left the loader without being held */
 	__u64 lost[CHANNELS][LOSS_CAUSES];
 	struct cost_lane costs[COST_LANES];
+	struct python_process python;
 };
 
 enum site_action {
@@ -71,6 +73,7 @@ enum site_action {
 	ACTION_FREE,
 	ACTION_RETURN, /* a `ret` of a function that can take no return probe */
 	ACTION_LOADER,
+	ACTION_PYTHON_CODE_FREE,
 	ACTION_MSTX,
 	ACTION_HOOK,
 	ACTION_TORCH_USAGE,
@@ -153,6 +156,7 @@ enum record_kind {
 	RECORD_STACK,
 	/* These take the urgent ring, which wakes the reader. */
 	RECORD_RAW_STACK,
+	RECORD_PYTHON_CODE,
 	RECORD_CHILD,
 	RECORD_WAKE,
 };
@@ -247,13 +251,27 @@ struct region_record {
 	__u64 stack;
 };
 
+#define PYTHON_FRAME_WORDS (sizeof(struct python_frame) / sizeof(__u64))
+#define MAX_STACK_WORDS	   (MAX_FRAMES + MAX_PYTHON_FRAMES * PYTHON_FRAME_WORDS)
+#define STACK_WORDS(stack) ((stack)->depth + (stack)->python_depth * PYTHON_FRAME_WORDS)
+
 struct stack_record {
 	struct record head;
 	__u64 key;
 	__u64 generation;
 	__u32 depth;
 	__u32 truncated;
-	__u64 frames[MAX_FRAMES]; /* sent up to depth */
+	__u32 python_depth;
+	__u32 python_truncated;
+	__u64 frames[MAX_STACK_WORDS]; /* return addresses, then Python's; sent up to the last */
+};
+
+struct python_code_record {
+	struct record head;
+	struct python_code code;
+	__u8 name[MAX_PYTHON_NAME];
+	__u8 file[MAX_PYTHON_FILE];
+	__u8 lines[];
 };
 
 /* A walk that met a return address without a cached rule, for user space to finish. */

@@ -58,6 +58,8 @@ static void take_urgent(void *context, const void *data, size_t size __attribute
 	if (head->kind == RECORD_RAW_STACK) {
 		raw_stack_unwind(data, process->code, drain->context->probes->rules, &stack);
 		stacks_define(drain->stacks, &stack, process->code);
+	} else if (head->kind == RECORD_PYTHON_CODE) {
+		stacks_define_python_code(drain->stacks, data);
 	} else if (head->kind == RECORD_CHILD) {
 		const struct child_record *record = data;
 		struct new_child child = { record->pid, head->slot, record->is_copy };
@@ -90,6 +92,15 @@ static struct known_stack find_stack(struct drain *drain, struct process *proces
 	return stack;
 }
 
+/* Python gets the memory for its frames by the same call as its arenas, in smaller pieces. */
+static struct known_stack stack_of_mapping(const struct mapping_record *record,
+					   struct known_stack stack)
+{
+	if (stack.arena_size && record->arguments[1] == stack.arena_size)
+		stack.id = stack.arena_id;
+	return stack;
+}
+
 static void take_event(void *context, const void *data, size_t size __attribute__((unused)))
 {
 	struct drain *drain = context;
@@ -112,7 +123,7 @@ static void take_event(void *context, const void *data, size_t size __attribute_
 		decode_free(process, data);
 		break;
 	case RECORD_MAPPING:
-		decode_mapping(process, data, STACK_OF(mapping_record));
+		decode_mapping(process, data, stack_of_mapping(data, STACK_OF(mapping_record)));
 		break;
 	case RECORD_USAGE:
 		decode_usage(process, data, STACK_OF(usage_record).id);

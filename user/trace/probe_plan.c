@@ -1,5 +1,7 @@
 #include "trace/probe_plan.h"
 
+#include <string.h>
+
 #include "base/containers.h"
 #include "elf/probe_site.h"
 
@@ -12,6 +14,7 @@ struct search {
 	struct probe_table *table;
 	struct match *matches;
 	bool has_malloc;
+	bool has_python;
 };
 
 static void match_function(void *context, const struct elf_function *function)
@@ -20,6 +23,7 @@ static void match_function(void *context, const struct elf_function *function)
 	struct match match = { *function, probe_table_find(search->table, function->name) };
 	const struct probe_row *row;
 
+	search->has_python |= strcmp(function->name, PYTHON_MARKER_FUNCTION) == 0;
 	if (match.row < 0)
 		return;
 	row = probe_table_row(search->table, match.row);
@@ -106,6 +110,24 @@ static void plan_function(struct probe_plan *plan, struct elf_file *file,
 	add_probe(plan, file, site.address, probe);
 }
 
+static void plan_python(struct probe_plan *plan, struct elf_file *file)
+{
+	const struct elf_function *destructor;
+	struct probe_site site;
+
+	plan->python = python_binary_read(file);
+	if (!plan->python->version)
+		return;
+	destructor = &plan->python->code_destructor;
+	site = probe_site_choose_reading(file, destructor, 1, false);
+	add_probe(plan, file, site.address,
+		  (struct planned_probe){
+			  .function_address = destructor->address,
+			  .emulated = site.emulated,
+			  .site = { { ACTION_PYTHON_CODE_FREE }, CHANNEL_PROCESS },
+		  });
+}
+
 struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *table,
 				  bool allow_return_probes)
 {
@@ -122,6 +144,8 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 		if (!is_planned(&plan, match->function.address, UINT64_MAX))
 			plan_function(&plan, file, table, match, allow_return_probes);
 	}
+	if (search.has_python)
+		plan_python(&plan, file);
 	arrfree(search.matches);
 	return plan;
 }
@@ -130,6 +154,7 @@ void probe_plan_free(struct probe_plan *plan)
 {
 	arrfree(plan->probes);
 	arrfree(plan->refused_rows);
+	free(plan->python);
 }
 
 bool probe_plan_has_action(const struct probe_plan *plan, enum site_action action)

@@ -3,6 +3,7 @@
 
 #include "elf/elf_file.h"
 #include "trace/probe_table.h"
+#include "trace/python_binary.h"
 
 struct planned_probe {
 	uint64_t offset;
@@ -16,6 +17,7 @@ struct probe_plan {
 	struct planned_probe *probes; /* stb_ds array */
 	uint32_t channels;	      /* a bit for each that has probes here */
 	uint32_t *refused_rows; /* stb_ds array: found, but there is no safe way to their result */
+	struct python_binary *python; /* NULL if the file holds no interpreter */
 };
 
 /* Without allow_return_probes, every function is treated as one that may throw. */

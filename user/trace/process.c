@@ -11,6 +11,7 @@
 #include "bpf/hook_call.h"
 #include "target/proc.h"
 #include "trace/process_events.h"
+#include "trace/python_process.h"
 
 #define MSTX_LIBRARY_CHANNELS (CHANNEL_BIT(CHANNEL_MARKS) | CHANNEL_BIT(CHANNEL_REGIONS))
 /* A probe traps for this long before its channel opens and after it closes. */
@@ -224,6 +225,7 @@ int process_attach(struct process *process)
 			process_emit_late_probes(process, attachment->module);
 		open |= attachment->attached & wanted;
 	}
+	python_process_update(process);
 	process_emit_windows(process, open, clock_now_ns());
 	__atomic_store_n(&process->slot->open, open, __ATOMIC_SEQ_CST);
 	process_detach(process, ~wanted);

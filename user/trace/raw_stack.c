@@ -41,16 +41,17 @@ static struct unwind_rule find_rule(const struct stack_record *stack, const stru
 	call = code_map_locate(code, pc - 1, stack->head.time_ns);
 	entry.rule = call.module ? unwind_table_rule(call.module->elf, call.address)
 				 : (struct unwind_rule){ .flags = UNWIND_UNKNOWN };
+	if (call.module && python_binary_evaluates(call.module->plan.python, call.address))
+		entry.rule.flags |= UNWIND_RUNS_PYTHON;
 	cache_rule(set, key, entry);
 	return entry.rule;
 }
 
-void raw_stack_unwind(const struct raw_stack_record *raw, const struct code_map *code,
-		      struct rule_set *rules, struct stack_record *stack)
+static void finish_walk(const struct raw_stack_record *raw, const struct code_map *code,
+			struct rule_set *rules, struct stack_record *stack)
 {
 	struct unwind_cursor cursor = raw->cursor;
 
-	*stack = raw->walked;
 	while (stack->depth < MAX_FRAMES) {
 		struct unwind_rule rule;
 
@@ -64,4 +65,15 @@ void raw_stack_unwind(const struct raw_stack_record *raw, const struct code_map 
 		if (!stack->truncated || !unwind_step(&cursor, &rule, read_copy, (void *)raw))
 			return;
 	}
+}
+
+void raw_stack_unwind(const struct raw_stack_record *raw, const struct code_map *code,
+		      struct rule_set *rules, struct stack_record *stack)
+{
+	const struct stack_record *walked = &raw->walked;
+
+	memcpy(stack, walked, offsetof(struct stack_record, frames[walked->depth]));
+	finish_walk(raw, code, rules, stack);
+	memcpy(&stack->frames[stack->depth], &walked->frames[walked->depth],
+	       walked->python_depth * sizeof(struct python_frame));
 }

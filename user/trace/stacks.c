@@ -1,7 +1,9 @@
 #include "trace/stacks.h"
 
 #include "base/containers.h"
+#include "events/python_frames.h"
 #include "trace/namer.h"
+#include "trace/python_stack.h"
 
 #define FIRST_PRUNING 100000
 
@@ -15,6 +17,9 @@ struct stacks {
 	struct namer *namer;
 	uint32_t limit;
 	uint32_t modules;
+	uint32_t python_module;
+	struct python_codes *python_codes;
+	bool python_codes_are_full;
 	size_t prune_at;
 	struct key_entry {
 		uint64_t key;
@@ -43,7 +48,8 @@ int stacks_open(const struct emitter *emitter, uint32_t limit, struct stacks **o
 	if (err)
 		return err;
 	*out = xcalloc(1, sizeof(**out));
-	**out = (struct stacks){ emitter, namer, limit, .prune_at = FIRST_PRUNING };
+	**out = (struct stacks){ emitter, namer, limit, .python_codes = python_codes_new(),
+				 .prune_at = FIRST_PRUNING };
 	return 0;
 }
 
@@ -52,6 +58,7 @@ void stacks_close(struct stacks *stacks)
 	if (!stacks)
 		return;
 	namer_free(stacks->namer);
+	python_codes_free(stacks->python_codes);
 	hmfree(stacks->keys);
 	hmfree(stacks->frames);
 	hmfree(stacks->ids);
@@ -70,9 +77,25 @@ static uint32_t module_id(struct stacks *stacks, struct module *module, uint64_t
 	return module ? module->id : 0;
 }
 
-static uint32_t frame_id(struct stacks *stacks, const struct code_location *call, uint64_t time_ns)
+static uint32_t python_module_id(struct stacks *stacks, uint64_t time_ns)
 {
-	struct frame_key key = { module_id(stacks, call->module, time_ns), call->address + 1 };
+	if (!stacks->python_module) {
+		stacks->python_module = ++stacks->modules;
+		emit_at(stacks->emitter, time_ns,
+			&(struct event){ EVENT_MODULE,
+					 .module = { stacks->python_module, PYTHON_MODULE, "" } });
+	}
+	return stacks->python_module;
+}
+
+static uint32_t frame_id(struct stacks *stacks, const struct mixed_frame *frame, uint64_t time_ns)
+{
+	const struct python_place *python = &frame->python;
+	const struct code_location *call = &frame->call;
+	struct frame_key key =
+		python->key ? (struct frame_key){ python_module_id(stacks, time_ns), python->key }
+			    : (struct frame_key){ module_id(stacks, call->module, time_ns),
+						  call->address + 1 };
 	uint32_t id = hmget(stacks->frames, key);
 
 	if (id)
@@ -80,31 +103,65 @@ static uint32_t frame_id(struct stacks *stacks, const struct code_location *call
 	id = hmlen(stacks->frames) + 1;
 	hmput(stacks->frames, key, id);
 	emit_at(stacks->emitter, time_ns,
-		&(struct event){ EVENT_FRAME, .frame = { id, key.module, key.address } });
-	if (call->module)
+		&(struct event){
+			EVENT_FRAME,
+			.frame = { id, key.module, python->key ? python->line : key.address } });
+	if (python->key)
+		emit_at(stacks->emitter, time_ns,
+			&(struct event){
+				EVENT_SYMBOL,
+				.symbol = { id, python->line, python->function, python->file } });
+	else if (call->module)
 		namer_ask(stacks->namer, id, call->module, call->address);
 	return id;
 }
 
-static uint32_t stack_id(struct stacks *stacks, const struct stack_record *record,
-			 const struct code_location *calls)
+static uint32_t stack_id(struct stacks *stacks, const struct mixed_stack *stack, uint64_t time_ns)
 {
-	uint32_t frames[MAX_FRAMES], id;
-	uint64_t hash = record->truncated;
+	uint32_t frames[MAX_MIXED_FRAMES], id;
+	uint64_t hash = stack->truncated;
 
-	for (uint32_t i = 0; i < record->depth; i++)
-		hash = hash_word(hash_word(hash, (uintptr_t)calls[i].module), calls[i].address);
+	for (const struct mixed_frame *frame = stack->frames; frame < stack->frames + stack->depth;
+	     frame++)
+		hash = hash_word(hash_word(hash, (uintptr_t)frame->call.module),
+				 frame->python.key ?: frame->call.address);
 	id = hmget(stacks->ids, hash);
 	if (id || hmlenu(stacks->ids) >= stacks->limit)
 		return id;
-	for (uint32_t i = 0; i < record->depth; i++)
-		frames[i] = frame_id(stacks, &calls[i], record->head.time_ns);
+	for (uint32_t i = 0; i < stack->depth; i++)
+		frames[i] = frame_id(stacks, &stack->frames[i], time_ns);
 	id = hmlen(stacks->ids) + 1;
 	hmput(stacks->ids, hash, id);
-	emit_at(stacks->emitter, record->head.time_ns,
+	emit_at(stacks->emitter, time_ns,
 		&(struct event){ EVENT_STACK,
-				 .stack = { id, record->truncated, { frames, record->depth } } });
+				 .stack = { id, stack->truncated, { frames, stack->depth } } });
 	return id;
+}
+
+static void give_ids(struct stacks *stacks, const struct stack_record *record,
+		     const struct code_location *calls, struct known_stack *known)
+{
+	struct mixed_stack stack;
+
+	python_stack_mix(stacks->python_codes, record, calls, &stack);
+	known->id = stack_id(stacks, &stack, record->head.time_ns);
+	if (record->head.channel == CHANNEL_MMAP)
+		known->arena_size = python_stack_arena_size(calls, record->depth);
+	if (known->arena_size) {
+		python_stack_mark_arena(&stack);
+		known->arena_id = stack_id(stacks, &stack, record->head.time_ns) ?: known->id;
+	}
+}
+
+void stacks_define_python_code(struct stacks *stacks, const struct python_code_record *record)
+{
+	if (python_codes_add(stacks->python_codes, record) || stacks->python_codes_are_full)
+		return;
+	stacks->python_codes_are_full = true;
+	emit_notice(
+		stacks->emitter, 0, NOTICE_MEMORY,
+		"The names and line tables of Python code reached their limit of %d MiB, so the frames of later code have no names.",
+		MAX_PYTHON_CODES_SIZE >> 20);
 }
 
 void stacks_define(struct stacks *stacks, const struct stack_record *record,
@@ -124,12 +181,13 @@ void stacks_define(struct stacks *stacks, const struct stack_record *record,
 		entry.stack.in_heap_call |=
 			probe_plan_is_heap_code(&module->plan, calls[i].address);
 		/* A static executable, and musl, have the loader and the rest in one file. */
-		entry.stack.from_loader |=
-			i == 0 && module->plan.channels == CHANNEL_BIT(CHANNEL_PROCESS);
+		entry.stack.from_loader |= i == 0 &&
+					   module->plan.channels == CHANNEL_BIT(CHANNEL_PROCESS) &&
+					   !module->plan.python;
 	}
 	/* The mappings that are not the program's own are dropped, and need no stack. */
 	if (!entry.stack.in_heap_call && !entry.stack.from_loader) {
-		entry.stack.id = stack_id(stacks, record, calls);
+		give_ids(stacks, record, calls, &entry.stack);
 		if (entry.stack.id == STACK_UNKNOWN)
 			return;
 	}
