@@ -8,7 +8,7 @@
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 
-MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 overlay crc32c_generic lzo-rle)
+MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 overlay mq-deadline crc32c_generic lzo-rle)
 TOOLS=(dmsetup fio mkfs.ext4)
 
 die() {
