@@ -329,6 +329,9 @@ void xlsx_unpack(struct xlsx *workbooks, size_t count)
 	struct queue queue = { .workbooks = workbooks, .count = count };
 	pthread_t helpers[MOST_THREADS];
 
+	/* libzip sets up a static on its first call, without a lock. */
+	if (count)
+		unpack(&workbooks[queue.next++]);
 	while (started + 1 < wanted &&
 	       !pthread_create(&helpers[started], NULL, unpack_queued, &queue))
 		started++;
