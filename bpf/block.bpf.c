@@ -150,13 +150,14 @@ static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
 /* Sets flight->device. Filters go by name, as a multipath NVMe's paths show no number. */
 static __noinline bool disk_is_wanted(struct gendisk *disk, struct block_flight *flight)
 {
-	union block_name name;
+	union block_name name = {};
 
 	if (!settings.disk_filter_count) {
 		flight->device = disk->major << MINORBITS | disk->first_minor;
 		return true;
 	}
-	bpf_core_read(&name, sizeof(name), &disk->disk_name);
+	/* As a string: some drivers leave what they like after its end. */
+	bpf_core_read_str(&name, sizeof(name), &disk->disk_name);
 	for (__u32 i = 0; i < BLOCK_MAX_DISK_FILTERS && i < settings.disk_filter_count; i++) {
 		const volatile struct block_disk_filter *filter = &settings.disk_filters[i];
 		__u64 difference = 0;

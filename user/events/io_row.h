@@ -63,7 +63,7 @@ static inline const char *io_op_name(enum io_op op)
 }
 
 /* The largest request of a class. */
-static inline uint64_t io_size_class_limit(int size_class)
+static inline uint64_t io_size_class_limit(unsigned int size_class)
 {
 	return size_class < BLOCK_SIZE_CLASSES - 1 ? 1ULL << (BLOCK_SMALLEST_SIZE_BITS + size_class)
 						   : UINT32_MAX;

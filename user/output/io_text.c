@@ -1,6 +1,7 @@
 #include "output/io_text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/containers.h"
@@ -244,7 +245,7 @@ static void print_summary(const char *name, const struct histogram *histogram, b
 
 static struct units_text rate_text(double per_second)
 {
-	struct units_text rate = units_count(per_second + 0.5);
+	struct units_text rate = units_count(llround(per_second));
 
 	if (per_second < 10)
 		snprintf(rate.text, sizeof(rate.text), "%.2g", per_second);
