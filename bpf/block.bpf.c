@@ -27,7 +27,8 @@ const volatile struct block_settings settings;
 __u64 live_since_ns;   /* when the last probe was attached; until then, the end of time */
 __u64 begun_too_early; /* completions of requests that were issued before that */
 __u64 losses[LOSS_CAUSES];
-__u32 first_cell; /* of the table that is in use */
+__u64 losses_of_followed[LOSS_CAUSES]; /* a part of those */
+__u32 first_cell;		       /* of the table that is in use */
 bool flights_overflowed;
 bool detaching;
 
@@ -89,10 +90,16 @@ struct {
 	__uint(max_entries, 8 << 20);
 } completions SEC(".maps");
 
-static __always_inline void count_loss(enum loss_cause cause)
+/* owner is NULL if only the sums have lost it. */
+static __always_inline void count_loss(enum loss_cause cause, const struct block_owner *owner)
 {
-	if (cause != LOSS_PROBE_MISSED || !detaching)
-		__sync_fetch_and_add(&losses[cause], 1);
+	if (cause == LOSS_PROBE_MISSED && detaching)
+		return;
+	if (owner && owner->submitter != BLOCK_SUBMITTER_UNKNOWN && !owner->wanted)
+		return;
+	__sync_fetch_and_add(&losses[cause], 1);
+	if (owner && owner->followed)
+		__sync_fetch_and_add(&losses_of_followed[cause], 1);
 }
 
 /* The nth place to try for a hash, among the 2^bits entries of an array that begin at first. */
@@ -272,7 +279,7 @@ static __noinline void add_time(__u32 table, union block_cell_key *key,
 	key->octave = index / HISTOGRAM_STEPS;
 	cell = take_cell(table, key, flight, disk);
 	if (!cell) {
-		count_loss(LOSS_TABLE_FULL);
+		count_loss(LOSS_TABLE_FULL, NULL);
 		return;
 	}
 	if (key->metric == BLOCK_DEVICE_TIME)
@@ -329,7 +336,7 @@ static __always_inline void send_flight(const struct block_flight *flight, struc
 	struct block_completion *record = bpf_ringbuf_reserve(&completions, sizeof(*record), 0);
 
 	if (!record) {
-		count_loss(LOSS_RING_FULL);
+		count_loss(LOSS_RING_FULL, &flight->owner);
 		return;
 	}
 	record->completed_ns = now;
@@ -366,7 +373,7 @@ static __always_inline bool begin_flight(void *address, struct block_flight_entr
 		return !update_address(&other_flights, address, fresh);
 	/* Its previous use never completed, that we saw. */
 	if (entry->flight.state != BLOCK_IDLE && entry->flight.owner.wanted)
-		count_loss(LOSS_PROBE_MISSED);
+		count_loss(LOSS_PROBE_MISSED, &entry->flight.owner);
 	entry->flight = fresh->flight;
 	return true;
 }
@@ -385,7 +392,7 @@ static __always_inline void count_flight(const struct block_flight *flight, stru
 	if (!flight->owner.wanted)
 		return;
 	if (now < flight->issued_ns) {
-		count_loss(LOSS_BAD_TIME);
+		count_loss(LOSS_BAD_TIME, &flight->owner);
 		return;
 	}
 	sum_flight(flight, disk, device_ns);
@@ -407,12 +414,18 @@ static __always_inline bool describe_request(struct block_flight *flight, struct
 	if (!disk || !disk_is_wanted(disk, flight))
 		return false;
 	flight->owner.wanted = !settings.only_followed && !settings.cgroup;
-	/* Commands to the driver and device-mapper's clones have an end_io, and no submission. */
-	if (settings.needs_owners && !take_owner(&flight->owner, rq) && !rq->end_io &&
-	    (flight->op_and_flags & BLOCK_OP_MASK) != BLOCK_OTHER &&
-	    request_start_ns(rq) > live_since_ns)
-		count_loss(LOSS_PROBE_MISSED);
+	if (settings.needs_owners)
+		take_owner(&flight->owner, rq);
 	return true;
+}
+
+/* Whether a filter has turned the request away only because its submission was missed. */
+static __always_inline bool might_be_wanted(const struct block_flight *flight, struct request *rq)
+{
+	/* Commands to the driver and device-mapper's clones have no submission to miss. */
+	return !flight->owner.wanted && flight->owner.submitter == BLOCK_SUBMITTER_UNKNOWN &&
+	       !rq->end_io && (flight->op_and_flags & BLOCK_OP_MASK) != BLOCK_OTHER &&
+	       request_start_ns(rq) > live_since_ns;
 }
 
 SEC("tp_btf/block_getrq")
@@ -444,6 +457,8 @@ int request_issued(__u64 *ctx)
 	}
 	if (!describe_request(&fresh.flight, rq))
 		return 0;
+	if (might_be_wanted(&fresh.flight, rq))
+		count_loss(LOSS_PROBE_MISSED, NULL);
 	/* block_rq_insert would cost another probe, and is skipped on direct dispatch. */
 	made_ns = request_start_ns(rq);
 	if (!made_ns && rq->bio)
@@ -472,23 +487,20 @@ int request_requeued(__u64 *ctx)
 /* The last completion of a request whose issue was not seen. */
 static __always_inline void count_stray(struct request *rq, bool failed, bool seen_before)
 {
-	struct block_flight flight = { .sector = rq->__sector, .bytes = rq->__data_len };
-	struct gendisk *disk = request_disk(rq);
-	__u64 made_ns = request_start_ns(rq);
+	struct block_flight flight = { .failed = failed };
 
 	/* Those who wait for a flush complete too, and a write in a flush sequence does twice. */
-	if (!flight.bytes && (rq->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH)
+	if (!rq->__data_len && (rq->cmd_flags & REQ_OP_MASK) != REQ_OP_FLUSH)
 		return;
-	if (!disk || !disk_is_wanted(disk, &flight))
+	if (!describe_request(&flight, rq))
 		return;
 	if (failed) { /* as by a disk that has gone offline */
-		flight.failed = true;
-		if (describe_request(&flight, rq) && flight.owner.wanted)
-			sum_flight(&flight, disk, 0);
+		if (flight.owner.wanted)
+			sum_flight(&flight, request_disk(rq), 0);
 	} else if (flights_overflowed) {
-		count_loss(LOSS_TABLE_FULL);
-	} else if (seen_before || made_ns > live_since_ns) {
-		count_loss(LOSS_PROBE_MISSED);
+		count_loss(LOSS_TABLE_FULL, &flight.owner);
+	} else if (seen_before || request_start_ns(rq) > live_since_ns) {
+		count_loss(LOSS_PROBE_MISSED, &flight.owner);
 	} else {
 		__sync_fetch_and_add(&begun_too_early, 1);
 	}
@@ -501,6 +513,12 @@ int request_completed(__u64 *ctx)
 	bool failed = ctx[1] != 0, is_last = (__u32)ctx[2] >= rq->__data_len;
 	struct block_flight_entry *entry = find_request(rq, false);
 
+	/* Made after it was issued: the entry is of an earlier use, whose end was missed too. */
+	if (entry && entry->flight.state != BLOCK_IDLE &&
+	    rq->start_time_ns > entry->flight.issued_ns) {
+		count_loss(LOSS_PROBE_MISSED, &entry->flight.owner);
+		entry->flight.state = BLOCK_IDLE;
+	}
 	if (!entry || entry->flight.state == BLOCK_IDLE) {
 		if (is_last)
 			count_stray(rq, failed, entry != NULL);
@@ -540,7 +558,7 @@ static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
 		describe_submitter(&flight->owner, bio);
 	flight->issued_ns = bpf_ktime_get_ns();
 	if (!begin_flight(bio, lookup_address(&other_flights, bio), &fresh))
-		count_loss(LOSS_TABLE_FULL);
+		count_loss(LOSS_TABLE_FULL, &flight->owner);
 }
 
 SEC("tp_btf/block_bio_queue")
@@ -568,7 +586,8 @@ int bio_completed(__u64 *ctx)
 	ending.sector = entry->flight.sector;
 	ending.bytes = entry->flight.bytes;
 	if (!disk_is_wanted(disk, &ending) || ending.device != entry->flight.device) {
-		count_loss(LOSS_PROBE_MISSED);	      /* it was passed on to another disk */
+		count_loss(LOSS_PROBE_MISSED,
+			   &entry->flight.owner);     /* it was passed on to another disk */
 	} else if (bio->bi_status != BLK_STS_AGAIN) { /* which is a refusal to wait, and retried */
 		entry->flight.failed = bio->bi_status != 0;
 		count_flight(&entry->flight, disk);

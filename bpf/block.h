@@ -88,8 +88,8 @@ struct block_owner {
 	__u32 tid;
 	__u32 submitter;
 	__u8 followed;
-	__u8 wanted; /* it passes the filters */
-	__u16 padding;
+	__u8 wanted;	   /* it passes the filters */
+	__u16 sector_hash; /* tells this bio from an earlier one at its address */
 };
 
 enum block_flight_state {

@@ -116,12 +116,18 @@ static __noinline void describe_submitter(struct block_owner *owner, struct bio 
 		owner->wanted = false;
 }
 
+static __always_inline __u16 sector_hash(struct bio *bio)
+{
+	return bio->bi_iter.bi_sector * BLOCK_HASH_FACTOR >> 48;
+}
+
 static __always_inline void note_owner(struct bio *bio)
 {
 	struct block_owner owner = {}, *known;
 	struct gendisk *disk = bio_disk(bio);
 
 	describe_submitter(&owner, bio);
+	owner.sector_hash = sector_hash(bio);
 	/* Bios are recycled, and a lookup costs much less than an update. */
 	known = lookup_address(&owners, bio);
 	if (known)
@@ -133,17 +139,20 @@ static __always_inline void note_owner(struct bio *bio)
 		update_address(&owners, disk, &owner);
 }
 
-/* False if nobody was noted. */
-static __always_inline bool take_owner(struct block_owner *owner, struct request *rq)
+/* Leaves owner as it is if nobody was noted. */
+static __always_inline void take_owner(struct block_owner *owner, struct request *rq)
 {
-	bool is_flush = (rq->cmd_flags & REQ_OP_MASK) == REQ_OP_FLUSH;
-	void *address = is_flush ? (void *)request_disk(rq) : (void *)rq->bio;
-	struct block_owner *known = lookup_address(&owners, address);
+	struct block_owner *known;
 
-	if (!known || !known->submitted_ns)
-		return false;
-	*owner = *known;
-	if (!is_flush)
+	if ((rq->cmd_flags & REQ_OP_MASK) == REQ_OP_FLUSH) {
+		known = lookup_address(&owners, request_disk(rq));
+		if (known)
+			*owner = *known;
+		return;
+	}
+	known = lookup_address(&owners, rq->bio);
+	if (known && known->submitted_ns && known->sector_hash == sector_hash(rq->bio)) {
+		*owner = *known;
 		known->submitted_ns = 0;
-	return true;
+	}
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/blkpg.h>
 #include <linux/loop.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
@@ -251,9 +252,30 @@ TEST(a_disk_added_later_is_seen)
 	struct loop_device disk = loop_device_new(DISK_BYTES);
 
 	assert_int_equal(block_device_write(disk.fd, 0, PAGE), PAGE);
-	assert_int_equal(IO_SUM(io_watch_stop(watch), "bytes", .device = disk.name, .op = "write",
+	/* Every disk is watched, so a loss may be anyone's. */
+	child_signal(watch, SIGINT);
+	assert_int_equal(IO_SUM(io_watch_lines(watch), "bytes", .device = disk.name, .op = "write",
 				.owner = "process"),
 			 PAGE);
+}
+
+/* virtio and SCSI leave bytes after the end of a disk's name, as a loop device does not. */
+TEST(the_disk_under_our_own_files_can_be_chosen)
+{
+	const char *path = build_path("tideline");
+	int fd = open(path, O_RDONLY | O_DIRECT | O_CLOEXEC);
+	struct child *watch;
+	struct disk *disks;
+	char *why_not;
+
+	if (fd < 0 || disk_find(path, &disks, &why_not))
+		skip_because("the build is not on a block device that allows direct I/O");
+	arrfree(disks);
+	watch = IO_WATCH("-j", "-d", path, "-p", scope_printf("%d", getpid()));
+	assert_return_code(read_page(fd), errno);
+	close(fd);
+	child_signal(watch, SIGINT);
+	assert_true(IO_SUM(io_watch_lines(watch), "count", .op = "read", .owner = "process") >= 1);
 }
 
 static const char *add_partition(const struct loop_device *disk, int number, uint64_t start)
@@ -335,6 +357,7 @@ int main(void)
 		SCOPED_TEST(a_request_that_completes_in_parts_and_fails_counts_once),
 		SCOPED_TEST(a_request_in_flight_at_the_start_is_told_apart),
 		SCOPED_TEST(a_disk_added_later_is_seen),
+		SCOPED_TEST(the_disk_under_our_own_files_can_be_chosen),
 		SCOPED_TEST(a_partition_has_only_its_own_requests),
 		SCOPED_TEST(an_overlay_leads_to_the_disk_of_its_upper_layer),
 		SCOPED_TEST(a_file_on_fuse_has_no_device),

@@ -24,6 +24,7 @@ struct recording {
 	uint64_t start_ns;
 	struct event *requests;
 	int intervals;
+	bool told_of_others;
 	uint64_t lost[LOSS_CAUSES];
 };
 
@@ -36,6 +37,8 @@ static void take_event(void *context, const struct event *event)
 		arrput(recording->requests, *event);
 	if (event->kind == EVENT_IO_INTERVAL)
 		recording->intervals++;
+	if (event->kind == EVENT_NOTICE && strstr(event->notice.text, "could not be timed"))
+		recording->told_of_others = true;
 	if (event->kind == EVENT_LOSS && event->loss.source == SOURCE_IO)
 		recording->lost[event->loss.cause] += event->loss.count;
 }
@@ -229,14 +232,38 @@ static void issue_at_boot(struct block_flight *flight)
 	flight->issued_ns = 1;
 }
 
-TEST(a_request_as_old_as_the_machine_is_not_clamped)
+/* As when a completion and then the request's next issue were both missed. */
+TEST(an_entry_older_than_its_request_is_a_loss)
 {
 	struct recording *recording = start_recording();
-	const struct histogram *times = &read_with_change(recording, issue_at_boot)->device_ns;
 
-	assert_int_equal(times->count, 1);
-	assert_in_range(times->max, recording->start_ns, clock_now_ns());
-	assert_int_equal(times->buckets->index, histogram_index(times->max));
+	assert_int_equal(read_with_change(recording, issue_at_boot)->device_ns.count, 0);
+	assert_true(recording->lost[LOSS_PROBE_MISSED] >= 2);
+}
+
+TEST(another_process_loses_nothing_of_a_followed_one)
+{
+	struct recording *recording = start_recording();
+
+	assert_int_equal(block_tracer_follow(recording->tracer, getpid()), 0);
+	read_with_change(recording, issue_tomorrow);
+	assert_int_equal(recording->lost[LOSS_BAD_TIME], 0);
+	assert_true(recording->told_of_others);
+}
+
+static void issue_tomorrow_for_followed(struct block_flight *flight)
+{
+	issue_tomorrow(flight);
+	flight->owner.followed = true;
+}
+
+TEST(a_followed_process_has_its_own_losses)
+{
+	struct recording *recording = start_recording();
+
+	assert_int_equal(block_tracer_follow(recording->tracer, getpid()), 0);
+	read_with_change(recording, issue_tomorrow_for_followed);
+	assert_int_equal(recording->lost[LOSS_BAD_TIME], 1);
 }
 
 static void miss_the_completion(struct block_flight *flight)
@@ -315,7 +342,9 @@ int main(void)
 		SCOPED_TEST(writeback_is_the_kernels),
 		SCOPED_TEST(a_request_that_ends_before_it_begins_is_a_loss),
 		SCOPED_TEST(a_completion_without_an_issue_is_a_loss),
-		SCOPED_TEST(a_request_as_old_as_the_machine_is_not_clamped),
+		SCOPED_TEST(an_entry_older_than_its_request_is_a_loss),
+		SCOPED_TEST(another_process_loses_nothing_of_a_followed_one),
+		SCOPED_TEST(a_followed_process_has_its_own_losses),
 		SCOPED_TEST(a_reused_request_does_not_inherit_an_old_start),
 		SCOPED_TEST(files_on_fuse_are_said_to_be_unseen),
 	};

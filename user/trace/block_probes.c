@@ -455,9 +455,13 @@ void block_probes_collect(struct block_probes *probes, struct block_gaps *gaps)
 		if (cell->claim.claimants)
 			*cell = (struct block_cell){};
 	}
-	for (int cause = 0; cause < LOSS_CAUSES; cause++)
+	for (int cause = 0; cause < LOSS_CAUSES; cause++) {
 		take_growth(&skel->bss->losses[cause], &probes->reported.lost[cause],
 			    &gaps->lost[cause]);
+		take_growth(&skel->bss->losses_of_followed[cause],
+			    &probes->reported.lost_of_followed[cause],
+			    &gaps->lost_of_followed[cause]);
+	}
 	take_growth(&skel->bss->begun_too_early, &probes->reported.begun_too_early,
 		    &gaps->begun_too_early);
 }

@@ -34,7 +34,8 @@ struct block_probes_options {
 /* What is not in the rows. */
 struct block_gaps {
 	uint64_t lost[LOSS_CAUSES];
-	uint64_t begun_too_early; /* completed while tracing, but issued before */
+	uint64_t lost_of_followed[LOSS_CAUSES]; /* a part of those */
+	uint64_t begun_too_early;		/* completed while tracing, but issued before */
 };
 
 /* Call kernel_require_bpf() first. Each function that can fail logs its errors. */

@@ -38,6 +38,9 @@ struct block_tracer {
 	int turn_error;
 	uint64_t turned_ns;
 
+	bool has_followed;
+	uint64_t lost;		 /* in all */
+	uint64_t lost_delivered; /* as EVENT_LOSS */
 	bool told_of_throttling;
 };
 
@@ -144,6 +147,39 @@ static void deliver_sum(const struct block_tracer *tracer, const struct sum *sum
 	arrfree(queue_ns);
 }
 
+/* Where processes are the subject, what others have lost casts no doubt on their results. */
+static void deliver_losses(struct block_tracer *tracer, const struct block_gaps *gaps)
+{
+	const uint64_t *counts = tracer->has_followed ? gaps->lost_of_followed : gaps->lost;
+
+	for (uint32_t cause = 0; cause < LOSS_CAUSES; cause++) {
+		struct event event = {
+			.kind = EVENT_LOSS,
+			.loss = { .cause = cause, .source = SOURCE_IO, .count = counts[cause] },
+		};
+
+		tracer->lost += gaps->lost[cause];
+		tracer->lost_delivered += counts[cause];
+		if (counts[cause])
+			deliver(tracer, &event, tracer->turned_ns);
+	}
+}
+
+static void tell_of_other_losses(const struct block_tracer *tracer)
+{
+	struct event event = { .kind = EVENT_NOTICE, .notice.topic = NOTICE_IO };
+	char *text;
+
+	if (tracer->lost <= tracer->lost_delivered)
+		return;
+	text = xasprintf("Requests that could not be timed, and are missing from the rows of whole "
+			 "devices: %s. No traced process was seen to submit them.",
+			 units_count(tracer->lost - tracer->lost_delivered).text);
+	event.notice.text = text;
+	deliver(tracer, &event, tracer->turned_ns);
+	free(text);
+}
+
 /* After a failure, which was logged, the cells stay where they are and come with a later turn. */
 static void deliver_interval(struct block_tracer *tracer)
 {
@@ -157,15 +193,7 @@ static void deliver_interval(struct block_tracer *tracer)
 		histogram_clear(&sum->queue_ns);
 	}
 	hmfree(tracer->sums);
-	for (uint32_t cause = 0; cause < LOSS_CAUSES; cause++) {
-		struct event event = {
-			.kind = EVENT_LOSS,
-			.loss = { .cause = cause, .source = SOURCE_IO, .count = gaps.lost[cause] },
-		};
-
-		if (event.loss.count)
-			deliver(tracer, &event, tracer->turned_ns);
-	}
+	deliver_losses(tracer, &gaps);
 }
 
 static void *turn(void *context)
@@ -213,6 +241,7 @@ void block_tracer_close(struct block_tracer *tracer)
 
 int block_tracer_follow(struct block_tracer *tracer, uint32_t pid)
 {
+	tracer->has_followed = true;
 	return block_probes_follow(tracer->probes, pid);
 }
 
@@ -248,4 +277,5 @@ void block_tracer_stop(struct block_tracer *tracer)
 	turn(tracer);
 	block_probes_drain(tracer->probes);
 	deliver_interval(tracer);
+	tell_of_other_losses(tracer);
 }

@@ -23,7 +23,8 @@ void block_tracer_forget(struct block_tracer *tracer, uint32_t pid);
 
 /*
  * Call it every 10 to 50 ms; it never waits. Delivers the requests that have completed, and about
- * once a second EVENT_IO_INTERVAL and EVENT_LOSS.
+ * once a second EVENT_IO_INTERVAL and EVENT_LOSS. Once a process has been followed, only such
+ * processes' requests count as losses: the stop tells of the others in a notice.
  */
 void block_tracer_poll(struct block_tracer *tracer);
 /* Detaches the probes and delivers the remainder. */
