@@ -10,10 +10,10 @@ BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev li
 	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libstb-dev liburing-dev \
 	libunistring-dev libzip-dev libzstd-dev zlib1g-dev
 TEST_PACKAGES := busybox-static cpio dmsetup dwz e2fsprogs fio golang-go kmod libcmocka-dev \
-	libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools rustc \
+	libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools redis-tools rustc \
 	python3 qemu-system-x86 runc sqlite3 tzdata valgrind xz-utils
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
-BENCH_PACKAGES := bpftrace heaptrack libbpf-tools redis-server time
+BENCH_PACKAGES := bpftrace heaptrack libbpf-tools time
 
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)

@@ -70,6 +70,15 @@ const struct probe_row builtin_probe_rows[] = {
 	HEAP("dallocx",  FORWARDS_FREE),
 	HEAP("sdallocx", FORWARDS_FREE),
 
+	/* mimalloc's and tcmalloc's own, beside the standard ones under their prefixes */
+	HEAP("mi_zalloc",            ALLOCATES(.size = 1)),
+	HEAP("mi_malloc_aligned",    ALLOCATES(.size = 1)),
+	HEAP("mi_zalloc_aligned",    ALLOCATES(.size = 1)),
+	HEAP("mi_realloc_aligned",   ALLOCATES(.released = 1, .size = 2)),
+	HEAP("mi_free_size",         FORWARDS_FREE),
+	HEAP("mi_free_aligned",      FORWARDS_FREE),
+	HEAP("mi_free_size_aligned", FORWARDS_FREE),
+
 	MARKS("mstxDomainCreateA",          MSTX(MSTX_DOMAIN_CREATE)),
 	MARKS("mstxMarkA",                  MSTX(MSTX_MARK)),
 	MARKS("mstxRangeStartA",            MSTX(MSTX_RANGE_START)),

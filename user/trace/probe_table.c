@@ -28,8 +28,8 @@ static const struct channel_info builtin_channels[CHANNELS] = {
 	[CHANNEL_TORCH] = { "torch", LAYER_FRAMEWORK, LEVEL_FRAMEWORK },
 };
 
-/* Under which jemalloc is linked into C and Rust programs. */
-static const char *const heap_prefixes[] = { "je_", "_rjem_" };
+/* Under which jemalloc, mimalloc and tcmalloc are linked into C and Rust programs. */
+static const char *const heap_prefixes[] = { "je_", "_rjem_", "mi_", "tc_" };
 
 static void index_row(struct probe_table *table, const char *prefix, int index)
 {
