@@ -363,7 +363,7 @@ TEST(a_replay_of_large_pools_gives_the_live_report)
 		release(story, domain, true, 1 + test_random(&seed) % i);
 	}
 	story_mark(story, scope_printf("%2000s", "long"));
-	assert_int_equal(model_replay(replayed, story_capture(story), NULL), 0);
+	assert_int_equal(model_replay(replayed, story_capture(story), NULL, NULL), 0);
 	assert_string_equal(json_shown(story_json(&(struct story){ .model = replayed })),
 			    json_shown(story_json(story)));
 	model_free(replayed);

@@ -126,11 +126,12 @@ TEST(an_exec_ends_every_block_and_a_reused_pid_is_another_process)
 TEST(a_block_that_was_live_when_a_window_ended_is_never_a_leak)
 {
 	struct story *story = story_begin();
+	uint32_t work = story_stack(story, "work");
 	const cJSON *report, *pool;
 
 	for (int window = 0; window < 3; window++) {
 		story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
-		leak_for_a_second(story, story_stack(story, "work"));
+		leak_for_a_second(story, work);
 		story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
 		story_alloc(story, HEAP, 0, 16, 1);
 		story->now_ns += NS_PER_SEC;
@@ -142,6 +143,77 @@ TEST(a_block_that_was_live_when_a_window_ended_is_never_a_leak)
 	assert_int_equal(int_at(json_at(pool, "sites")->child, "oldest_ns") / NS_PER_MS, 1000);
 	assert_int_equal(int_at(report, "leaked_bytes"), 0);
 	assert_contains(story_text(story), "heap was traced in 3 windows");
+}
+
+TEST(sites_whose_early_blocks_outlive_window_after_window_come_first)
+{
+	struct story *story = story_begin();
+	uint32_t drip = story_stack(story, "drip"), queue = story_stack(story, "queue");
+	uint32_t once = story_stack(story, "once");
+	const cJSON *pool;
+
+	/* The capture ends just after a fifth window has opened. */
+	for (int window = 0; window < 5; window++) {
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+		if (window % 4 == 0)
+			story_alloc(story, HEAP, once, 16, GIB);
+		for (uint64_t i = 1; i <= (window < 4 ? 300 : 5); i++) {
+			story_alloc(story, HEAP, drip, i << 8, 10);
+			story_alloc(story, HEAP, queue, i << 20, MIB);
+			story_free(story, HEAP, (i - MIN(i, 150)) << 20);
+			story->now_ns += 10 * NS_PER_MS;
+		}
+		if (window < 4) {
+			story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+			story->now_ns += 27 * NS_PER_SEC;
+		}
+	}
+	pool = pool_named(story_json(story), "heap");
+	assert_ptr_equal(json_at(pool, "sites")->child, site_of(pool, "drip"));
+	assert_true(bool_at(site_of(pool, "drip"), "suspect") &&
+		    bool_at(site_of(pool, "drip"), "growing"));
+	assert_int_equal(int_at(site_of(pool, "drip"), "outlived_windows"), 4);
+	assert_in_range(real_at(site_of(pool, "drip"), "growth_bytes_per_s"), 990, 1020);
+	assert_false(bool_at(site_of(pool, "queue"), "growing") ||
+		     bool_at(site_of(pool, "once"), "growing"));
+	assert_contains(story_text(story), "has 1 suspect site");
+}
+
+TEST(pages_are_labelled_as_first_touches_and_are_no_step_leaks)
+{
+	struct story *story = story_begin();
+	const uint32_t pages = TORCH + 1;
+	const cJSON *report;
+
+	story_tell(story, EVENT_ALLOCATOR, .allocator = { pages, LAYER_RESIDENT, "pages" });
+	rss(story, GIB);
+	for (uint64_t i = 1; i <= 100; i++, story->now_ns += NS_PER_MS) {
+		story_open(story, "step start", i);
+		story_tell(story, EVENT_MAP, .alloc = { pages, 0, DEVICE_HOST, 0, i * MIB, MIB });
+	}
+	rss(story, GIB + 101 * MIB);
+	report = story_json(story);
+	assert_string_equal(text_at(pool_named(report, "pages"), "layer"), "resident");
+	assert_null(json_at(report, "step_leaks")->child);
+	assert_contains(story_text(story), "That is who first touched the memory");
+	assert_contains(story_text(story),
+			"It has 100 MiB, while anonymous RSS changed by +101 MiB");
+}
+
+TEST(of_many_processes_the_telling_ones_are_shown_in_full)
+{
+	struct story *story = story_begin();
+
+	for (uint32_t pid = 200; pid < 260; pid++) {
+		story_process(story, pid, pid == 230 ? "victim" : "sh");
+		story_alloc(story, HEAP, 0, 16, pid);
+		story_tell(story, EVENT_EXIT,
+			   .exit = { pid == 230 ? EXIT_BY_OOM_KILL : EXIT_BY_SIGNAL, 13 });
+	}
+	assert_contains(story_text(story), "Findings * victim (pid 230) was killed");
+	assert_contains(story_text(story), "victim (pid 230): victim");
+	assert_contains(story_text(story), "sh (pid 257) 257 B was killed by SIGPIPE");
+	assert_contains(story_text(story), "and 48 more");
 }
 
 TEST(a_loss_is_shown_beside_the_results_that_it_can_have_changed)
@@ -323,6 +395,9 @@ int main(void)
 		SCOPED_TEST(an_unmap_spares_what_was_mapped_after_its_call),
 		SCOPED_TEST(an_exec_ends_every_block_and_a_reused_pid_is_another_process),
 		SCOPED_TEST(a_block_that_was_live_when_a_window_ended_is_never_a_leak),
+		SCOPED_TEST(sites_whose_early_blocks_outlive_window_after_window_come_first),
+		SCOPED_TEST(pages_are_labelled_as_first_touches_and_are_no_step_leaks),
+		SCOPED_TEST(of_many_processes_the_telling_ones_are_shown_in_full),
 		SCOPED_TEST(a_loss_is_shown_beside_the_results_that_it_can_have_changed),
 		SCOPED_TEST(a_wide_gap_between_rss_and_the_heap_gets_its_likeliest_reason),
 		SCOPED_TEST(ranges_pair_by_id_or_else_by_thread),

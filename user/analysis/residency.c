@@ -37,9 +37,10 @@ struct residency residency_compare(const struct process *process)
 		.heap_growth = (double)last->heap_bytes - first->heap_bytes,
 		.mapped_growth = (double)last->mapped_bytes - first->mapped_bytes,
 	};
-	bool heap_traced = false, throughout = true;
+	bool heap_traced = false, throughout = true, pages_traced = false;
 
 	array_for_each(pool, process->pools) {
+		pages_traced |= (*pool)->family->layer == LAYER_RESIDENT;
 		if (!(*pool)->is_heap)
 			continue;
 		heap_traced = true;
@@ -48,7 +49,7 @@ struct residency residency_compare(const struct process *process)
 		residency.heap_blocks += (*pool)->live_blocks;
 		residency.older_frees += (*pool)->unmatched_frees;
 	}
-	if (!process->has_rss)
+	if (!process->has_rss || pages_traced)
 		residency.gap = GAP_NONE;
 	else if (!heap_traced || !throughout)
 		residency.gap = is_far_above(residency.anonymous_growth, 0) ? GAP_HEAP_NOT_TRACED

@@ -3,9 +3,15 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/units.h"
+
+/* A last window this long shows growth by itself. */
+#define LONG_WINDOW_NS (20 * NS_PER_SEC)
 
 uint64_t site_weight_growing(const struct site_summary *site)
 {
+	if (site->suspect)
+		return site->survival.bytes;
 	return site->growth.trend == TREND_GROWING ? site->site->tally.live_bytes : 0;
 }
 
@@ -16,7 +22,7 @@ uint64_t site_weight_levelled(const struct site_summary *site)
 
 uint64_t site_weight_holding(const struct site_summary *site)
 {
-	return site->site->tally.live_bytes - site_weight_growing(site);
+	return site->growth.trend == TREND_GROWING ? 0 : site->site->tally.live_bytes;
 }
 
 uint64_t site_weight_at_peak(const struct site_summary *site)
@@ -43,14 +49,22 @@ static uint64_t site_weight_live(const struct site_summary *site)
 	return site->site->tally.live_bytes;
 }
 
+static uint64_t site_weight_growing_first(const struct site_summary *site)
+{
+	uint64_t growing = site_weight_growing(site);
+
+	return growing ? growing | 1ULL << 63 : site_weight_live(site);
+}
+
 static int compare_weights(const void *left, const void *right, void *weight_fn)
 {
 	const struct site_summary *a = *(void *const *)left, *b = *(void *const *)right;
 	site_weight_fn *weight = weight_fn;
+	int order = COMPARE(weight(b), weight(a));
 
-	return COMPARE(weight(b), weight(a))		       ?:
-		       COMPARE(b->bytes_at_peak, a->bytes_at_peak) ?:
-								     COMPARE(a, b);
+	if (!order)
+		order = COMPARE(b->bytes_at_peak, a->bytes_at_peak);
+	return order ?: COMPARE(a, b);
 }
 
 static const struct site_summary **sort_sites(const struct pool_summary *pool,
@@ -85,23 +99,45 @@ static void note_age(void *context, const struct block *block)
 	site->has_ages = true;
 }
 
-static void add_site(struct pool_summary *summary, const struct site *site)
+static struct growth judge_history(const struct pool_summary *summary, const struct site *site)
 {
-	const struct pool *pool = summary->pool;
-	const struct process *process = pool->family->process;
-	struct site_summary added = { site,
-				      .bytes_at_peak = pool_bytes_at_peak(pool, &site->tally) };
+	const struct process *process = summary->pool->family->process;
+	struct growth growth = { .trend = TREND_LEVEL };
 
 	if (site->key != STACK_INHERITED)
-		added.growth = growth_judge(&site->history, site->tally.live_bytes,
-					    pool->first_alloc_ns, summary->end_ns);
+		growth = growth_judge(&site->history, site->tally.live_bytes,
+				      summary->pool->first_alloc_ns, summary->end_ns);
 	/* What has not grown in whole steps since the warm-up belongs to a long start. */
-	if (added.growth.trend == TREND_GROWING && process->steps_ended > 2 &&
+	if (growth.trend == TREND_GROWING && process->steps_ended > 2 &&
 	    site->history.rose_ns < process->second_step_ns)
-		added.growth.trend = TREND_LEVELLED;
+		growth.trend = TREND_LEVELLED;
+	return growth;
+}
+
+/* last_window, unless NULL, has each site's survival with the last window counted. */
+static void add_site(struct pool_summary *summary, const struct site *site,
+		     const struct survival *last_window)
+{
+	const struct pool *pool = summary->pool;
+	struct site_summary added = {
+		.site = site,
+		.bytes_at_peak = pool_bytes_at_peak(pool, &site->tally),
+		.survival = last_window ? last_window[site - pool->sites] : site->survival,
+	};
+
+	added.suspect = summary->judged_windows &&
+			survival_is_suspect(&added.survival, summary->judged_windows);
+	if (added.suspect)
+		added.growth =
+			(struct growth){ TREND_GROWING,
+					 added.survival.bytes / MAX(added.survival.seconds, 1e-9),
+					 summary->end_ns };
+	else if (!summary->judged_windows ||
+		 summary->end_ns >= arrlast(pool->family->windows).start_ns + LONG_WINDOW_NS)
+		added.growth = judge_history(summary, site);
 	if (added.growth.trend == TREND_GROWING) {
 		summary->growing_sites++;
-		summary->growing_bytes += site->tally.live_bytes;
+		summary->growing_bytes += site_weight_growing(&added);
 		summary->growth_bytes_per_s += added.growth.bytes_per_s;
 	}
 	for (int kind = 0; site->inefficient && kind < INEFFICIENCIES; kind++) {
@@ -109,6 +145,34 @@ static void add_site(struct pool_summary *summary, const struct site *site)
 		summary->inefficient[kind].blocks += site->inefficient[kind].blocks;
 	}
 	arrput(summary->sites, added);
+}
+
+/* In a window that the capture's end cut very short, every block would seem to last. */
+static bool last_window_counts(const struct pool_summary *summary)
+{
+	const struct family *family = summary->pool->family;
+	const struct window *last = &arrlast(family->windows);
+	uint64_t length_ns = MAX(summary->end_ns, last->start_ns) - last->start_ns;
+
+	return family->closed ||
+	       length_ns >= MIN(NS_PER_SEC, (last[-1].end_ns - last[-1].start_ns) / 2);
+}
+
+static void add_sites(struct pool_summary *summary)
+{
+	const struct pool *pool = summary->pool;
+	const struct window *windows = pool->family->windows;
+	struct survival *last_window = NULL;
+
+	if (arrlen(windows) > 1) {
+		if (last_window_counts(summary))
+			last_window = survival_with_window(pool, arrlast(windows).start_ns,
+							   summary->end_ns);
+		summary->judged_windows = arrlenu(windows) - !last_window;
+	}
+	map_for_each(site, pool->sites)
+		add_site(summary, site, last_window);
+	free(last_window);
 }
 
 static struct pool_summary summarise_pool(const struct model *model, const struct pool *pool)
@@ -119,12 +183,15 @@ static struct pool_summary summarise_pool(const struct model *model, const struc
 		.losses = model_pool_losses(model, pool),
 	};
 
-	map_for_each(site, pool->sites)
-		add_site(&summary, site);
+	add_sites(&summary);
 	if (!summary.sites)
 		return summary;
 	pool_visit_blocks(pool, note_age, &summary);
-	summary.ranked = sort_sites(&summary, site_weight_live, true);
+	summary.ranked =
+		sort_sites(&summary,
+			   family_traced_throughout(pool->family) ? site_weight_live
+								  : site_weight_growing_first,
+			   true);
 	summary.step_leaks = steps_find_leaks(pool);
 	array_for_each(leak, summary.step_leaks) {
 		step_leak_add(&summary.step_leak_totals, &leak->totals);
@@ -161,8 +228,9 @@ struct summary *summary_new(const struct model *model)
 
 		array_for_each(pool, (*process)->pools) {
 			arrput(added.pools, summarise_pool(model, *pool));
-			added.largest_pool_bytes =
-				MAX(added.largest_pool_bytes, (*pool)->live_bytes);
+			if ((*pool)->family->layer != LAYER_MAPPING)
+				added.largest_pool_bytes =
+					MAX(added.largest_pool_bytes, (*pool)->live_bytes);
 		}
 		array_sort(added.pools, compare_pools);
 		arrput(summary->processes, added);
@@ -188,7 +256,7 @@ static uint64_t leaked_bytes(const struct pool_summary *pool)
 {
 	uint64_t bytes = 0;
 
-	if (pool->pool->family->closed)
+	if (!family_traced_throughout(pool->pool->family))
 		return 0;
 	array_for_each(site, pool->sites)
 		bytes += MAX(site_weight_growing(site), site->step_leaks.never_freed.bytes);
@@ -197,7 +265,7 @@ static uint64_t leaked_bytes(const struct pool_summary *pool)
 
 uint64_t summary_leaked_bytes(const struct summary *summary)
 {
-	uint64_t by_layer[LAYER_FRAMEWORK + 1] = { 0 }, most = 0;
+	uint64_t by_layer[LAYER_RESIDENT + 1] = { 0 }, most = 0;
 
 	array_for_each(process, summary->processes) {
 		array_for_each(pool, process->pools) {

@@ -12,6 +12,9 @@ struct site_summary {
 	uint64_t newest_ns;
 	uint64_t bytes_at_peak;
 	struct growth growth;
+	/* Over several windows, this is what makes a site count as growing. */
+	bool suspect;
+	struct survival survival;
 	struct step_leak_totals step_leaks;
 };
 
@@ -20,7 +23,8 @@ struct pool_summary {
 	uint64_t end_ns; /* the moment that its figures are of */
 	struct loss_counts losses;
 	struct site_summary *sites;	    /* indexed as the pool's */
-	const struct site_summary **ranked; /* by live bytes */
+	const struct site_summary **ranked; /* by live bytes; in windows, growing ones first */
+	uint64_t judged_windows;	    /* 0 unless there were several */
 
 	uint64_t growing_sites;
 	uint64_t growing_bytes;
@@ -35,7 +39,7 @@ struct process_summary {
 	const struct process *process;
 	struct pool_summary
 		*pools; /* the heap, then by layer from the bottom; then by name and device */
-	uint64_t largest_pool_bytes;
+	uint64_t largest_pool_bytes; /* mappings aside */
 };
 
 struct summary {
@@ -48,8 +52,7 @@ void summary_free(struct summary *summary);
 
 /*
  * The bytes of growing sites and of step leaks that were never freed, each byte once. Layers nest,
- * so this is the total of the layer that has most. A pool whose probes were off at the end has
- * none.
+ * so this is the total of the layer that has most. A pool that was traced in windows has none.
  */
 uint64_t summary_leaked_bytes(const struct summary *summary);
 
@@ -58,7 +61,7 @@ typedef uint64_t site_weight_fn(const struct site_summary *site);
 const struct site_summary **summary_sites_by(const struct pool_summary *pool,
 					     site_weight_fn *weight);
 
-site_weight_fn site_weight_growing;
+site_weight_fn site_weight_growing; /* live bytes, or a suspect's that outlived windows */
 site_weight_fn site_weight_levelled;
 site_weight_fn site_weight_holding; /* live, and not growing */
 site_weight_fn site_weight_at_peak;

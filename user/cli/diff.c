@@ -86,8 +86,8 @@ static const struct argp argp = {
 	.args_doc = "BEFORE AFTER\nFILE --steps A,B",
 	.doc = "Show what changed between two captures, or two steps of one, by pool, site, operator and owner. Needs no privileges.\v"
 	       "Examples:\n"
-	       "  tideline diff release.tl candidate.tl\n"
-	       "  tideline diff training.tl --steps 3,9 --json",
+	       "  tideline diff release.tide candidate.tide\n"
+	       "  tideline diff training.tide --steps 3,9 --json",
 };
 
 static int check_census(const struct census *census, const char *path)
@@ -118,10 +118,11 @@ static int load(const struct options *options, struct model *models[2], struct c
 					   .step = options->steps[i] };
 	if (options->steps[0]) {
 		census_watch_steps(pair, models[0]);
-		err = model_replay(models[0], options->paths[0], NULL);
+		err = model_replay(models[0], options->paths[0], NULL, NULL);
 	}
 	for (int i = 0; !err && i < 2; i++) {
-		if (!options->steps[0] && !(err = model_replay(models[i], options->paths[i], NULL)))
+		if (!options->steps[0] &&
+		    !(err = model_replay(models[i], options->paths[i], NULL, NULL)))
 			census_take(&pair[i]);
 		err = err ?: check_census(&pair[i], options->paths[i] ?: options->paths[0]);
 	}

@@ -160,9 +160,9 @@ static const struct argp argp = {
 	.args_doc = "FILE... -o OUT",
 	.doc = "Turn captures into a file for another tool. Several captures, also from different hosts, share one timeline on the wall clock. Needs no privileges.\v"
 	       "Examples:\n"
-	       "  tideline export service.tl --format chrome -o service.json\n"
-	       "  tideline export node1.tl node2.tl -o job.json.gz\n"
-	       "  tideline export worker.tl --requests stats/ -o serving.json",
+	       "  tideline export service.tide --format chrome -o service.json\n"
+	       "  tideline export node1.tide node2.tide -o job.json.gz\n"
+	       "  tideline export worker.tide --requests stats/ -o serving.json",
 	.children = (const struct argp_child[]){ { .argp = &request_options_argp }, { 0 } },
 };
 

@@ -1,9 +1,11 @@
 #include <stdio.h>
 
 #include "analysis/summary.h"
+#include "base/containers.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/name_options.h"
 #include "model/replay.h"
 #include "output/report_json.h"
 
@@ -24,6 +26,7 @@ struct options {
 	uint64_t at_ns;
 	uint64_t leak_limit;
 	struct report_options report;
+	struct late_names_options names;
 };
 
 static const struct argp_option option_table[] = {
@@ -47,6 +50,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	struct options *options = state->input;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &options->names;
+		break;
 	case 'j':
 		options->json = true;
 		break;
@@ -82,21 +88,29 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options = option_table,
 	.parser = parse_option,
+	.children = (const struct argp_child[]){ { .argp = &name_options_argp }, { 0 } },
 	.args_doc = "FILE",
 	.doc = "Show a capture's findings: where the memory is, what kept growing, ranges and block I/O. Needs no privileges.\v"
 	       "Examples:\n"
-	       "  tideline report service.tl\n"
-	       "  tideline report service.tl --at 12.5s --top 3 --full-stacks\n"
-	       "  tideline report service.tl --json | jq '.pools[].live_bytes'\n"
-	       "  tideline report tests.tl --fail-on-leak 1MiB",
+	       "  tideline report service.tide\n"
+	       "  tideline report service.tide --at 12.5s --top 3 --full-stacks\n"
+	       "  tideline report service.tide --json | jq '.pools[].live_bytes'\n"
+	       "  tideline report tests.tide --fail-on-leak 1MiB",
 };
 
 static int check_leaks(const struct model *model, uint64_t limit)
 {
 	struct summary *summary = summary_new(model);
 	uint64_t leaked = summary_leaked_bytes(summary);
+	bool windowed = false;
 
+	array_for_each(process, summary->processes)
+		array_for_each(pool, process->pools)
+			windowed |= !family_traced_throughout(pool->pool->family);
 	summary_free(summary);
+	if (windowed)
+		log_warning(
+			"the leak check leaves out pools that were traced in windows; record with --max-overhead off");
 	if (!model_is_complete(model) || loss_counts_of_events(&model->lost))
 		log_warning("events are missing from the capture, so the leak check may be wrong");
 	if (leaked <= limit)
@@ -106,10 +120,23 @@ static int check_leaks(const struct model *model, uint64_t limit)
 	return EXIT_LEAKED;
 }
 
+static int replay(struct model *model, const struct options *options)
+{
+	struct late_names *names;
+	int err = late_names_open(&options->names, &names)
+			  ?: model_replay(model, options->path,
+					  names ? &(struct event_filter){ late_names_filter, names }
+						: NULL,
+					  NULL);
+
+	late_names_close(names);
+	return err;
+}
+
 static int report(struct model *model, const struct options *options)
 {
 	model_stop_at(model, options->at_ns);
-	if (model_replay(model, options->path, NULL))
+	if (replay(model, options))
 		return EXIT_FAILED;
 	if (options->at_ns != UINT64_MAX && options->at_ns > model->last_event_ns)
 		log_warning("the capture ends at %s, so that is the moment shown",
@@ -135,6 +162,7 @@ static int run_report(int argc, char **argv)
 	model = model_new();
 	status = report(model, &options);
 	model_free(model);
+	arrfree(options.names.directories);
 	return status;
 }
 

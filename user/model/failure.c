@@ -59,7 +59,7 @@ static void add_snapshot(struct failure *failure, const struct pool *pool)
 
 static bool competes_with(const struct pool *pool, const struct pool *failed)
 {
-	return pool != failed && pool->family->layer > LAYER_HEAP && pool->peak_bytes &&
+	return pool != failed && layer_may_be_on_device(pool->family->layer) && pool->peak_bytes &&
 	       (pool->device == failed->device || pool->device == DEVICE_UNKNOWN ||
 		failed->device == DEVICE_UNKNOWN);
 }

@@ -63,8 +63,9 @@ struct pool *family_pool(struct family *family, int32_t device)
 struct pool *family_recent_pool(struct family *family)
 {
 	if (!family->recent_pool) {
-		family->recent_pool = find_or_add_pool(
-			family, family->layer <= LAYER_HEAP ? DEVICE_HOST : DEVICE_UNKNOWN);
+		family->recent_pool = find_or_add_pool(family, layer_may_be_on_device(family->layer)
+								       ? DEVICE_UNKNOWN
+								       : DEVICE_HOST);
 		family->device_is_guess = true;
 	}
 	return family->recent_pool;
@@ -174,11 +175,23 @@ void family_forget_blocks(struct family *family)
 	family->recent_releases = NULL;
 }
 
+static void keep_survival(struct pool *pool, const struct window *window)
+{
+	struct survival *sites = survival_with_window(pool, window->start_ns, window->end_ns);
+
+	map_for_each(site, pool->sites)
+		site->survival = sites[site - pool->sites];
+	free(sites);
+}
+
 void family_open_window(struct family *family, uint64_t time_ns)
 {
 	family_recent_pool(family);
-	if (family->closed)
+	if (family->closed) {
+		array_for_each(pool, family->pools)
+			keep_survival(*pool, &arrlast(family->windows));
 		family_forget_blocks(family);
+	}
 	if (family->closed || !family->windows)
 		arrput(family->windows, ((struct window){ time_ns, WINDOW_OPEN }));
 	family->closed = false;

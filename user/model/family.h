@@ -32,6 +32,12 @@ struct family {
 	struct nameless_heap *nameless_heaps;
 };
 
+/* A driver's, runtime's or framework's pool. Only these have owners, operators and failures. */
+static inline bool layer_may_be_on_device(enum layer layer)
+{
+	return layer >= LAYER_DRIVER && layer <= LAYER_FRAMEWORK;
+}
+
 void family_free(struct family *family);
 struct pool *family_pool(struct family *family, int32_t device);
 /* For an event that names no device: the pool that was used last. */

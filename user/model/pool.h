@@ -9,6 +9,7 @@
 
 #include "model/block_set.h"
 #include "model/history.h"
+#include "model/survival.h"
 
 #define POOL_RECENT_SITES 256
 #define NO_HOLDER	  UINT32_MAX /* of heap blocks and mappings */
@@ -40,6 +41,7 @@ struct site {
 	uint32_t key; /* its stack, STACK_UNKNOWN or STACK_INHERITED */
 	struct tally tally;
 	struct history history;
+	struct survival survival;   /* in the windows before the last */
 	struct amount *inefficient; /* NULL, or one for each enum inefficiency */
 };
 

@@ -120,7 +120,10 @@ static void describe_moment(struct process *process, const struct event *event, 
 		.steps_begun = process->steps_begun,
 		.steps_ended = process->steps_ended,
 	};
-	if (layer > LAYER_HEAP)
+	/* Touching a page for the first time is no step leak. */
+	if (layer == LAYER_RESIDENT)
+		moment->steps_begun = 0;
+	else if (layer_may_be_on_device(layer))
 		activity_describe(&process->activity, event->tid, moment);
 }
 

@@ -11,6 +11,7 @@
 
 struct replay {
 	struct model *model;
+	const struct event_filter *before;
 	const struct event_sink *after;
 	size_t count;
 	struct event batch[MODEL_BATCH];
@@ -57,11 +58,20 @@ static void deliver(void *context, const struct event *event)
 		flush(replay);
 }
 
-int model_replay(struct model *model, const char *path, const struct event_sink *after)
+static void filter(void *context, const struct event *event)
+{
+	const struct event_filter *before = ((const struct replay *)context)->before;
+
+	before->pass(before->context, event, &(struct event_sink){ deliver, context });
+}
+
+int model_replay(struct model *model, const char *path, const struct event_filter *before,
+		 const struct event_sink *after)
 {
 	struct replay replay = { .model = model, .after = after };
 	struct capture_status status;
-	int err = capture_read(path, &(struct event_sink){ deliver, &replay }, &status);
+	int err = capture_read(path, &(struct event_sink){ before ? filter : deliver, &replay },
+			       &status);
 
 	flush(&replay);
 	if (err || status.complete)

@@ -174,7 +174,7 @@ int chronicle_load(const char *capture_path, struct chronicle **out)
 	};
 	model_observe(chronicle->model,
 		      &(struct model_observer){ note_pool, note_slice, .context = chronicle });
-	err = model_replay(chronicle->model, capture_path,
+	err = model_replay(chronicle->model, capture_path, NULL,
 			   &(struct event_sink){ note_event, chronicle });
 	if (err) {
 		chronicle_free(chronicle);

@@ -4,7 +4,7 @@
 #include "analysis/diff.h"
 #include "output/report_text.h"
 
-/* titles name the two sides: "before.tl", "step 3". */
+/* titles name the two sides: "before.tide", "step 3". */
 void diff_print_text(const struct diff *diff, const char *const titles[2],
 		     const struct report_options *options, FILE *out);
 void diff_print_json(const struct diff *diff, const char *const titles[2],

@@ -1,6 +1,8 @@
 /* What the capture shows, in sentences, the gravest first. */
 #include "output/report_sections.h"
 
+#include <signal.h>
+
 #include "analysis/residency.h"
 #include "analysis/shares.h"
 #include "base/containers.h"
@@ -44,8 +46,11 @@ static struct words doubts_about(const struct pool_summary *pool)
 		return words_of(
 			" This is in doubt: %s of this pool may be missing, and a lost free looks like a leak.",
 			layout_count_of(lost, "event").text);
-	if (!family_traced_throughout(pool->pool->family))
-		return words_of(" This is of the last traced window; later frees were not seen.");
+	if (!family_traced_throughout(pool->pool->family) && !pool->judged_windows)
+		return words_of(" This is of one traced window; later frees were not seen.");
+	if (pool->pool->family->layer == LAYER_RESIDENT)
+		return words_of(
+			" That is who first touched the memory, which need not be who leaked it.");
 	return words_of("%s", "");
 }
 
@@ -54,12 +59,28 @@ static uint64_t weigh_growth(const struct pool_summary *pool)
 	return pool->growing_bytes;
 }
 
+static void tell_suspects(const struct text_report *report, const struct pool_summary *pool)
+{
+	struct site_summary site = heaviest_site(pool, site_weight_growing);
+
+	layout_paragraph(
+		report->out, BULLET,
+		"%s has %s, whose early blocks outlived their window again and again: %s/s while traced. The first is %s, with %s/s. Blocks that merely live longer than a window look the same.%s",
+		subject_of(pool).text, layout_count_of(pool->growing_sites, "suspect site").text,
+		units_bytes(pool->growth_bytes_per_s).text, label_of(report, &site).text,
+		units_bytes(site.growth.bytes_per_s).text, doubts_about(pool).text);
+}
+
 static void tell_growth(const struct text_report *report, const struct pool_summary *pool)
 {
 	struct site_summary site = heaviest_site(pool, site_weight_growing);
 	struct words where = words_of("%s holds %s", label_of(report, &site).text,
 				      units_bytes(site.site->tally.live_bytes).text);
 
+	if (site.suspect) {
+		tell_suspects(report, pool);
+		return;
+	}
 	if (pool->growing_sites > 1)
 		where = words_of("%s hold %s; the largest, %s, holds %s",
 				 layout_count_of(pool->growing_sites, "growing site").text,
@@ -125,22 +146,24 @@ static void tell_anomalies(const struct text_report *report, const struct pool_s
 			 layout_count_of(anomalies[ANOMALY_OUTSIDE_HEAP], "region").text);
 }
 
-/* Address space counts only where nothing else holds memory. */
+/* Address space, or one window's blocks, count only where nothing else holds memory. */
 static uint64_t weigh_holding(const struct pool_summary *pool)
 {
 	uint64_t bytes = pool->pool->live_bytes;
 
-	return pool->pool->family->layer == LAYER_MAPPING ? MIN(bytes, 1) : bytes;
+	return pool->pool->family->layer == LAYER_MAPPING || pool->judged_windows ? MIN(bytes, 1)
+										  : bytes;
 }
 
 static void tell_holding(const struct text_report *report, const struct pool_summary *pool)
 {
 	const struct site_summary *site = pool->ranked[0];
 
-	layout_paragraph(report->out, BULLET, "%s holds %s; its largest site, %s, holds %s.",
-			 subject_of(pool).text, units_bytes(pool->pool->live_bytes).text,
-			 label_of(report, site).text,
-			 units_bytes(site->site->tally.live_bytes).text);
+	layout_paragraph(
+		report->out, BULLET, "%s holds %s%s; its largest site, %s, holds %s.",
+		subject_of(pool).text, units_bytes(pool->pool->live_bytes).text,
+		family_traced_throughout(pool->pool->family) ? "" : " from the last window",
+		label_of(report, site).text, units_bytes(site->site->tally.live_bytes).text);
 }
 
 /* A leak that is fed by requests stops with them, and then looks like a cache that is full. */
@@ -250,9 +273,18 @@ static bool tell_rss_gap(const struct text_report *report, const struct process 
 	return residency.gap != GAP_NONE;
 }
 
+/* Being asked to stop is no finding. */
+static bool is_crash(const struct event_exit *exit)
+{
+	if (exit->cause != EXIT_BY_SIGNAL)
+		return exit->cause == EXIT_BY_OOM_KILL;
+	return exit->code != SIGTERM && exit->code != SIGINT && exit->code != SIGHUP &&
+	       exit->code != SIGPIPE;
+}
+
 static bool tell_death(const struct text_report *report, const struct process *process)
 {
-	if (!process->knows_exit || process->exit.cause == EXIT_BY_CALL)
+	if (!process->knows_exit || !is_crash(&process->exit))
 		return false;
 	layout_paragraph(report->out, BULLET, "%s %s at %s; its figures are of that moment.",
 			 wording_process(process).text, wording_ending(process).text,
@@ -279,22 +311,38 @@ static void tell_processes(const struct text_report *report,
 {
 	size_t told = 0;
 
-	array_for_each(process, report->model->processes)
-		if (told < report->top)
-			told += tell(report, *process);
+	array_for_each(process, report->summary->processes)
+		if (told < report->few)
+			told += tell(report, process->process);
+}
+
+static bool too_few_windows(const struct text_report *report)
+{
+	array_for_each(process, report->summary->processes)
+		array_for_each(pool, process->pools)
+			if (pool->judged_windows == 1)
+				return true;
+	return false;
 }
 
 static void tell_no_leak(const struct text_report *report)
 {
-	bool has_steps = false, has_allocs = false;
+	bool has_steps = false, has_allocs = false, has_windows = false;
 
 	array_for_each(process, report->model->processes) {
 		has_steps |= (*process)->steps_ended > 2;
-		array_for_each(pool, (*process)->pools)
+		array_for_each(pool, (*process)->pools) {
 			has_allocs |= (*pool)->allocs > 0;
+			has_windows |= !family_traced_throughout((*pool)->family);
+		}
 	}
-	if (has_allocs)
-		layout_paragraph(report->out, BULLET, "No site kept growing%s.",
+	if (too_few_windows(report))
+		layout_paragraph(
+			report->out, BULLET,
+			"There were too few traced windows to tell what grows; record for longer.");
+	else if (has_allocs)
+		layout_paragraph(report->out, BULLET, "No site kept growing%s%s.",
+				 has_windows ? " in the traced windows" : "",
 				 has_steps ? ", and nothing leaked across steps" : "");
 	else
 		layout_paragraph(report->out, BULLET, "No allocation was seen.");
@@ -333,12 +381,12 @@ void report_findings_print(const struct text_report *report)
 				 units_duration(model->last_event_ns).text);
 	tell_processes(report, tell_death);
 	tell_processes(report, tell_failure);
-	leaks = tell_pools(report, weigh_step_leaks, tell_step_leaks, report->top);
-	leaks += tell_pools(report, weigh_growth, tell_growth, report->top);
+	leaks = tell_pools(report, weigh_step_leaks, tell_step_leaks, report->few);
+	leaks += tell_pools(report, weigh_growth, tell_growth, report->few);
 	if (!leaks)
 		tell_no_leak(report);
 	tell_pools(report, weigh_growth_until_idle, tell_growth_until_idle, 1);
 	tell_processes(report, tell_rss_gap);
-	tell_pools(report, weigh_anomalies, tell_anomalies, report->top);
+	tell_pools(report, weigh_anomalies, tell_anomalies, report->few);
 	tell_losses(report);
 }

@@ -121,6 +121,12 @@ static void print_site(struct printer *printer, const struct site_summary *site)
 	json_add_u64_if(object, "newest_ns", site->has_ages, site->newest_ns);
 	json_add_u64(object, "allocated_bytes", tally->allocated_bytes);
 	json_add_u64(object, "bytes_at_peak", site->bytes_at_peak);
+	cJSON_AddBoolToObject(object, "suspect", site->suspect);
+	if (site->suspect) {
+		json_add_u64(object, "outlived_bytes", site->survival.bytes);
+		json_add_u64(object, "outlived_windows",
+			     __builtin_popcount(site->survival.windows));
+	}
 	if (site->growth.trend == TREND_LEVELLED)
 		json_add_u64(object, "grew_until_ns", site->growth.until_ns);
 	if (site->site->inefficient)
@@ -224,7 +230,8 @@ static void print_steps(struct printer *printer, const struct pool *pool)
 
 static void print_pool(struct printer *printer, const struct pool_summary *summary)
 {
-	static const char *const layers[] = { "mapping", "heap", "driver", "runtime", "framework" };
+	static const char *const layers[] = { "mapping", "heap",      "driver",
+					      "runtime", "framework", "resident" };
 	const struct pool *pool = summary->pool;
 	cJSON *object = next_item(printer);
 
@@ -244,7 +251,7 @@ static void print_pool(struct printer *printer, const struct pool_summary *summa
 	json_add_u64(object, "allocs", pool->allocs);
 	json_add_u64(object, "frees", pool->frees);
 	json_add_u64(object, "unmatched_frees", pool->unmatched_frees);
-	json_add_u64_if(object, "failed_allocs", pool->family->layer > LAYER_HEAP,
+	json_add_u64_if(object, "failed_allocs", layer_may_be_on_device(pool->family->layer),
 			pool->failed_allocs);
 	json_add_u64(object, "lost", loss_counts_of_events(&summary->losses));
 	json_add_u64(object, "lost_stacks", summary->losses.by_cause[LOSS_STACK]);
@@ -264,7 +271,8 @@ static void print_pool(struct printer *printer, const struct pool_summary *summa
 	print_steps(printer, pool);
 	open_list(printer, "sites");
 	for (size_t i = 0; i < MIN(arrlenu(summary->ranked), printer->top); i++)
-		if (!printer->live_only || summary->ranked[i]->site->tally.live_blocks)
+		if (!printer->live_only || summary->ranked[i]->site->tally.live_blocks ||
+		    summary->ranked[i]->suspect)
 			print_site(printer, summary->ranked[i]);
 	close_list(printer);
 	close_object(printer);

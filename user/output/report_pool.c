@@ -86,6 +86,16 @@ static struct words describe_live(const struct site_summary *site)
 			describe_ages(site).text, trend.text);
 }
 
+static struct words describe_growing(const struct site_summary *site)
+{
+	if (!site->suspect)
+		return describe_live(site);
+	return words_of(
+		"%s/s while traced: %s of early blocks outlived their window, in %d of the latest ones",
+		units_bytes(site->growth.bytes_per_s).text, units_bytes(site->survival.bytes).text,
+		__builtin_popcount(site->survival.windows));
+}
+
 static struct words describe_step_leaks(const struct site_summary *site)
 {
 	return words_of("%s in %s, %s", units_bytes(step_leak_bytes(&site->step_leaks)).text,
@@ -248,8 +258,10 @@ void report_pool_print(const struct text_report *report, const struct pool_summa
 {
 	const struct pool *pool = summary->pool;
 	const char *doubt = loss_counts_of_events(&summary->losses) ? " (events were lost)" : "";
-	/* Mappings that stay level are mostly thread stacks and arenas. */
-	bool minor = report->brief && pool->family->layer == LAYER_MAPPING;
+	const char *noun = pool->family->layer == LAYER_RESIDENT ? "first touches" : "sites";
+	/* Level mappings are mostly stacks and arenas, and a window's other blocks work in hand. */
+	bool minor =
+		report->brief && (pool->family->layer == LAYER_MAPPING || summary->judged_windows);
 	size_t listed, few = (report->top + 1) / 3 ?: 1;
 
 	if (summary->step_leaks)
@@ -258,13 +270,21 @@ void report_pool_print(const struct text_report *report, const struct pool_summa
 			words_of("leaks from %s%s", wording_steps(summary->step_leaks).text, doubt)
 				.text,
 			site_weight_step_leaks, describe_step_leaks, report->top);
-	listed = print_sites(report, summary, words_of("sites that kept growing%s", doubt).text,
-			     site_weight_growing, describe_live, report->top);
+	listed = print_sites(report, summary,
+			     words_of("%s%s",
+				      summary->judged_windows
+					      ? "suspects"
+					      : words_of("%s that kept growing", noun).text,
+				      doubt)
+				     .text,
+			     site_weight_growing, describe_growing, report->top);
 	print_sites(report, summary,
-		    words_of("%ssites that hold memory%s", listed ? "other " : "", doubt).text,
+		    words_of("%s%s that hold memory%s%s", listed ? "other " : "", noun,
+			     summary->judged_windows ? " from the last window" : "", doubt)
+			    .text,
 		    site_weight_holding, describe_live,
 		    minor ? few : MAX(report->top - listed, few));
-	if (pool->peak_bytes > DISTINCT_PEAK * pool->live_bytes)
+	if (!minor && pool->peak_bytes > DISTINCT_PEAK * pool->live_bytes)
 		print_peak(report, summary);
 	for (int kind = 0; kind < SHARE_KINDS; kind++)
 		print_shares(report, pool, kind);

@@ -8,6 +8,7 @@ struct text_report {
 	const struct model *model;
 	const struct summary *summary;
 	size_t top;
+	size_t few; /* findings of one kind, and processes shown in full */
 	bool brief; /* no number of rows was asked for, so slight sites are left out */
 	bool full_stacks;
 	FILE *out;

@@ -2,12 +2,14 @@
 
 #include <time.h>
 
+#include "analysis/residency.h"
 #include "base/containers.h"
 #include "output/io_text.h"
 #include "output/layout.h"
 #include "output/report_sections.h"
 #include "output/wording.h"
 
+#define FEW	3
 #define LEAD	"  "
 #define WARNING "  ! "
 
@@ -108,10 +110,20 @@ static void print_pool_caveats(const struct text_report *report, const struct po
 	if (!family_traced_throughout(pool->family))
 		layout_paragraph(
 			report->out, WARNING,
-			"%s was traced in %s. Its live figures are those of the last, from %s to %s; a block that was live when a window ended is no leak.",
+			"%s was traced in %s. Its live figures are those of the last, from %s to %s; what became of a block after its window is unknown. --max-overhead off traces throughout.",
 			name.text, layout_count_of(arrlenu(pool->family->windows), "window").text,
 			units_duration(arrlast(pool->family->windows).start_ns).text,
 			units_duration(summary->end_ns).text);
+	if (pool->family->layer == LAYER_RESIDENT)
+		layout_paragraph(
+			report->out, WARNING,
+			"%s shows who first touched memory, which in a fragmented heap is not who leaked it. It has %s, while anonymous RSS changed by %s.",
+			name.text, units_bytes(pool->live_bytes).text,
+			pool->family->process->has_rss
+				? layout_signed_bytes(
+					  residency_compare(pool->family->process).anonymous_growth)
+					  .text
+				: "an unknown amount");
 	if (pool->has_own_count && pool->own_count_bytes != pool->live_bytes)
 		layout_paragraph(
 			report->out, WARNING,
@@ -136,7 +148,8 @@ static void print_pool_table(const struct text_report *report,
 	array_for_each(pool, process->pools) {
 		add_pool_row(grid, pool);
 		mapped |= pool->pool->family->layer == LAYER_MAPPING && pool->pool->peak_bytes;
-		nested |= pool->pool->family->layer > LAYER_HEAP && pool->pool->peak_bytes;
+		nested |=
+			layer_may_be_on_device(pool->pool->family->layer) && pool->pool->peak_bytes;
 	}
 	fputc('\n', report->out);
 	grid_print(grid, 2, report->out);
@@ -174,27 +187,54 @@ static uint64_t suspect_bytes(const struct process_summary *process)
 	return most;
 }
 
+static bool met_trouble(const struct process *process)
+{
+	return process->failures ||
+	       (process->knows_exit && process->exit.cause == EXIT_BY_OOM_KILL);
+}
+
+/* The most telling first. */
 static int compare_processes(const void *left, const void *right)
 {
 	const struct process_summary *a = left, *b = right;
-	int order = COMPARE(suspect_bytes(b), suspect_bytes(a));
+	int order = COMPARE(met_trouble(b->process), met_trouble(a->process));
 
+	if (!order)
+		order = COMPARE(suspect_bytes(b), suspect_bytes(a));
 	if (!order)
 		order = COMPARE(b->largest_pool_bytes, a->largest_pool_bytes);
 	return order ?: COMPARE(a->process->index, b->process->index);
 }
 
-static void print_processes(const struct text_report *report, struct process_summary *processes)
+static void add_process_row(struct grid *grid, const struct process_summary *summary)
 {
-	size_t count = arrlenu(processes), most = MAX(report->top, REPORT_DEFAULT_TOP);
+	const struct process *process = summary->process;
 
-	array_sort(processes, compare_processes);
-	for (size_t i = 0; i < MIN(count, most); i++)
+	grid_cell(grid, "%s", wording_process(process).text);
+	grid_bytes(grid, summary->largest_pool_bytes);
+	grid_cell(grid, "%s",
+		  suspect_bytes(summary) ? units_bytes(suspect_bytes(summary)).text : "-");
+	grid_cell(grid, "%s", process->has_rss ? units_bytes(process->peak_rss_bytes).text : "-");
+	grid_cell(grid, "%s", process->ended ? wording_ending(process).text : "-");
+}
+
+static void print_processes(const struct text_report *report)
+{
+	const struct process_summary *processes = report->summary->processes;
+	size_t count = arrlenu(processes), in_full = MIN(count, report->few);
+	struct grid *grid = grid_new("<PROCESS|LARGEST POOL|GROWING OR LEAKED|PEAK RSS|<END");
+
+	for (size_t i = 0; i < in_full; i++)
 		print_process(report, &processes[i]);
-	if (count > most)
-		fprintf(report->out,
-			"\nSmaller processes left out: %s. A larger --top shows them.\n",
-			units_count(count - most).text);
+	if (count > in_full)
+		layout_heading(report->out, 0, "Other processes (--top %zu shows all in full)",
+			       count);
+	for (size_t i = in_full; i < MIN(count, in_full + report->top); i++)
+		add_process_row(grid, &processes[i]);
+	grid_print(grid, 2, report->out);
+	if (count > in_full + report->top)
+		fprintf(report->out, LEAD "and %s more\n",
+			units_count(count - in_full - report->top).text);
 }
 
 /* A range, or with no time, a mark. */
@@ -293,16 +333,18 @@ void report_text_print(const struct model *model, const struct report_options *o
 		.model = model,
 		.summary = summary,
 		.top = options->top ?: REPORT_DEFAULT_TOP,
+		.few = MAX(options->top, FEW),
 		.brief = !options->top,
 		.full_stacks = options->full_stacks,
 		.out = out,
 	};
 
+	array_sort(summary->processes, compare_processes);
 	print_title(&report);
 	report_findings_print(&report);
 	print_notices(&report, NOTICE_GENERAL);
 	print_notices(&report, NOTICE_MEMORY);
-	print_processes(&report, summary->processes);
+	print_processes(&report);
 	print_ranges_and_marks(&report);
 	print_io(&report);
 	summary_free(summary);

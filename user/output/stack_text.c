@@ -85,19 +85,26 @@ static size_t find_telling_line(const struct stack_line *lines, size_t count)
 	return first < count ? first : 0;
 }
 
-/* Without debug files, some of the C library's start-up functions have no name. */
+/* Without debug files, some start-up functions have no name. caller is one, or NULL. */
+static bool is_startup(const struct stack_line *line, const struct stack_line *caller)
+{
+	if (line->function)
+		return matches(startup_functions, line->function);
+	return matches(wrapper_places, line->module) ||
+	       (caller && line->module && line->module == caller->module);
+}
+
 static size_t count_without_startup(const struct stack_line *lines)
 {
-	size_t count = arrlenu(lines);
+	size_t all = arrlenu(lines), count = all;
 
 	if (count > 2 && !lines[count - 1].function &&
 	    matches(startup_functions, lines[count - 2].function))
 		count--;
-	while (count > 1 &&
-	       (lines[count - 1].function ? matches(startup_functions, lines[count - 1].function)
-					  : matches(wrapper_places, lines[count - 1].module)))
+	while (count > 1 && is_startup(&lines[count - 1], count < all ? &lines[count] : NULL))
 		count--;
-	return count;
+	/* In a stripped static program, every frame would pass for one. */
+	return count == 1 && !lines[0].function ? all : count;
 }
 
 static bool ends_with_operator(const char *start, const char *end)
