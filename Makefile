@@ -8,9 +8,14 @@ MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
 
 BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev libcjson-dev \
 	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libstb-dev liburing-dev \
-	libunistring-dev libzip-dev libzstd-dev zlib1g-dev
+	libunistring-dev libzip-dev libzstd-dev node-d3 zlib1g-dev
 TEST_PACKAGES := busybox-static cpio dmsetup dwz e2fsprogs fio golang-go kmod libcmocka-dev \
+<<<<<<< ours
 	libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools redis-tools rustc \
+=======
+	libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools rustc \
+	chromium chromium-driver python3-selenium \
+>>>>>>> theirs
 	python3 qemu-system-x86 runc sqlite3 tzdata valgrind xz-utils
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 BENCH_PACKAGES := bpftrace heaptrack libbpf-tools time
@@ -94,7 +99,7 @@ $(BUILD)/skeletons/block.o $(BUILD)/skeletons/probes.o:
 
 $(BUILD)/skeletons/%.skel.h: $(BUILD)/skeletons/%.o
 	$(call step,SKEL)
-	$(Q)$(BPFTOOL) gen skeleton $< name $*_bpf > $@
+	$(Q){ echo '// NOLINTBEGIN'; $(BPFTOOL) gen skeleton $< name $*_bpf && echo '// NOLINTEND'; } > $@
 
 # The tracer. -MD, as -MMD would leave out the skeletons, which are system headers.
 
@@ -135,6 +140,7 @@ $(WORKLOADS) $(EXAMPLES): $(BUILD)/%: $$(wildcard $$*.c $$*.cc) | $(WORKLOAD_LIB
 	$(Q)$(target_compiler) $(TARGET_FLAGS) $< $(TARGET_LIBS) -o $@
 
 -include user/hook/hook.mk
+-include user/web/web.mk
 
 # Tests and benchmarks
 

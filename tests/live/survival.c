@@ -26,6 +26,26 @@ TEST(a_pool_may_throw_jump_and_switch_stacks)
 	assert_live(pool_named(report, "heap"), "returns_its_objects", 1, 1 << 20);
 }
 
+TEST(an_unknown_malloc_may_switch_stacks)
+{
+	const cJSON *report = traced_finish(traced_attach(WORKLOAD("yielding_malloc"), NULL));
+
+	assert_live(pool_named(report, "heap"), "leaks", 1, 40);
+}
+
+TEST(counts_are_the_same_without_return_probes)
+{
+	const cJSON *with =
+		pool_named(traced_finish(traced_attach(WORKLOAD("heap_calls"), NULL)), "heap");
+	const cJSON *without = pool_named(
+		traced_finish(traced_attach(WORKLOAD("heap_calls"), ARGS("--no-return-probes"))),
+		"heap");
+
+	assert_true(int_at(with, "allocs") > 10);
+	assert_int_equal(int_at(without, "allocs"), int_at(with, "allocs"));
+	assert_int_equal(int_at(without, "live_bytes"), int_at(with, "live_bytes"));
+}
+
 TEST(a_stack_passes_through_a_pending_return_probe)
 {
 	struct traced traced =
@@ -169,6 +189,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCOPED_TEST(a_pool_may_throw_jump_and_switch_stacks),
+		SCOPED_TEST(an_unknown_malloc_may_switch_stacks),
+		SCOPED_TEST(counts_are_the_same_without_return_probes),
 		SCOPED_TEST(a_stack_passes_through_a_pending_return_probe),
 		SCOPED_TEST(a_seccomp_allow_list_does_not_kill_it),
 		SCOPED_TEST(killing_the_tracer_at_any_moment_leaves_nothing_behind),

@@ -1,9 +1,8 @@
 /* A pool that keeps its slabs, and that throws when it is asked for too much. */
-#include "tests/workloads/workload.h"
+#include "tests/workloads/fiber.h"
 
 #include <csetjmp>
 #include <new>
-#include <ucontext.h>
 
 namespace
 {
@@ -11,8 +10,6 @@ constexpr size_t SLAB = 1 << 20;
 char *slab;
 size_t used;
 std::jmp_buf escape;
-ucontext_t fiber, outside;
-char fiber_stack[1 << 16];
 
 enum Detour {
 	NONE,
@@ -28,7 +25,7 @@ extern "C" SITE void *pool_get(Detour detour, size_t size)
 	if (detour == JUMP)
 		std::longjmp(escape, 1);
 	if (detour == YIELD)
-		swapcontext(&fiber, &outside);
+		fiber_yield();
 	if (!slab)
 		slab = static_cast<char *>(malloc(SLAB));
 	used += size;
@@ -76,29 +73,12 @@ extern "C" SITE void in_fiber()
 	say("resumed\n");
 }
 
-static void *resume(void *)
-{
-	swapcontext(&outside, &fiber);
-	return nullptr;
-}
-
-/* The fiber leaves from inside the allocator, and comes back on another thread. */
-static void changes_threads()
-{
-	getcontext(&fiber);
-	fiber.uc_stack = { fiber_stack, 0, sizeof(fiber_stack) };
-	fiber.uc_link = &outside;
-	makecontext(&fiber, in_fiber, 0);
-	swapcontext(&outside, &fiber);
-	run_threads(1, resume);
-}
-
 int main()
 {
 	checkpoint();
 	returns_its_objects();
 	catches();
 	jumps();
-	changes_threads();
+	fiber_change_threads(in_fiber);
 	leaks_one();
 }

@@ -27,6 +27,7 @@ enum option_key {
 	KEY_RING_SIZE,
 	KEY_MAX_STACKS,
 	KEY_ATTACH,
+	KEY_NO_RETURN_PROBES,
 };
 
 static const struct argp_option option_table[] = {
@@ -59,6 +60,8 @@ static const struct argp_option option_table[] = {
 	  .doc = "tideline's own memory, rings aside; there it forgets the live heap blocks, or else stops (default 2GiB)" },
 	{ "attach", KEY_ATTACH, "METHOD",
 	  .doc = "auto: uprobe_multi where the kernel has it (the default). perf: perf events" },
+	{ "no-return-probes", KEY_NO_RETURN_PROBES,
+	  .doc = "Never replace a return address; probe each ret instruction, which is slower" },
 	{ 0 },
 };
 
@@ -191,6 +194,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	case KEY_MAX_STACKS:
 		tracer->max_stacks =
 			command_count(state, "--max-stacks", arg, 1, 100 * TRACER_MAX_STACKS);
+		break;
+	case KEY_NO_RETURN_PROBES:
+		tracer->no_return_probes = true;
 		break;
 	case KEY_ATTACH:
 		tracer->force_perf_events = CHOICE("--attach", "auto", "perf");

@@ -224,7 +224,7 @@ bool checkup_print(const struct session_options *options, FILE *out)
 {
 	bool works = check_host(&options->tracer, out);
 	struct modules *modules =
-		modules_new(options->tracer.table, !attach_return_probes_meet_seccomp());
+		modules_new(options->tracer.table, tracer_may_use_return_probes(&options->tracer));
 
 	array_for_each(pid, options->pids)
 		works &= check_target(modules, options, *pid, out);

@@ -14,6 +14,7 @@ struct search {
 	struct probe_table *table;
 	struct match *matches;
 	bool has_malloc;
+	bool is_known_allocator;
 	bool has_python;
 };
 
@@ -24,6 +25,7 @@ static void match_function(void *context, const struct elf_function *function)
 	const struct probe_row *row;
 
 	search->has_python |= strcmp(function->name, PYTHON_MARKER_FUNCTION) == 0;
+	search->is_known_allocator |= probe_table_is_hallmark(function->name);
 	if (match.row < 0)
 		return;
 	row = probe_table_row(search->table, match.row);
@@ -137,12 +139,15 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 	elf_file_each_function(file, match_function, &search);
 	array_sort(search.matches, compare_rows);
 	array_for_each(match, search.matches) {
+		bool is_heap = probe_table_row(table, match->row)->channel == CHANNEL_HEAP;
+
 		/* libstdc++'s `new` only calls malloc, which is far cheaper to probe. */
-		if (probe_table_row(table, match->row)->channel == CHANNEL_HEAP &&
-		    !search.has_malloc)
+		if (is_heap && !search.has_malloc)
 			continue;
 		if (!is_planned(&plan, match->function.address, UINT64_MAX))
-			plan_function(&plan, file, table, match, allow_return_probes);
+			plan_function(&plan, file, table, match,
+				      allow_return_probes &&
+					      (!is_heap || search.is_known_allocator));
 	}
 	if (search.has_python)
 		plan_python(&plan, file);

@@ -31,6 +31,17 @@ static const struct channel_info builtin_channels[CHANNELS] = {
 /* Under which jemalloc, mimalloc and tcmalloc are linked into C and Rust programs. */
 static const char *const heap_prefixes[] = { "je_", "_rjem_", "mi_", "tc_" };
 
+static const char *const hallmarks[] = {
+	"__libc_malloc",      /* glibc */
+	"__libc_malloc_impl", /* musl, static */
+	"__dls3",	      /* musl */
+	"mallocx",
+	"je_mallocx",
+	"_rjem_mallocx",
+	"mi_malloc",
+	"tc_malloc",
+};
+
 static void index_row(struct probe_table *table, const char *prefix, int index)
 {
 	char *symbol = xasprintf("%s%s", prefix, table->rows[index].symbol);
@@ -110,9 +121,12 @@ int probe_table_find(struct probe_table *table, const char *symbol)
 	return shget(table->by_symbol, symbol);
 }
 
-size_t probe_table_size(const struct probe_table *table)
+bool probe_table_is_hallmark(const char *symbol)
 {
-	return arrlen(table->rows);
+	for (size_t i = 0; i < ARRAY_SIZE(hallmarks); i++)
+		if (*symbol == *hallmarks[i] && !strcmp(symbol, hallmarks[i]))
+			return true;
+	return false;
 }
 
 const struct probe_row *probe_table_row(const struct probe_table *table, size_t index)

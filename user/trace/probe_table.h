@@ -48,7 +48,8 @@ int probe_table_add(struct probe_table *table, const char *pool, const struct pr
 
 /* The row's index, or -1. */
 int probe_table_find(struct probe_table *table, const char *symbol);
-size_t probe_table_size(const struct probe_table *table);
+/* Whether it marks a file as one of the allocators whose malloc is known not to switch stacks. */
+bool probe_table_is_hallmark(const char *symbol);
 const struct probe_row *probe_table_row(const struct probe_table *table, size_t index);
 const struct channel_info *probe_table_channel(const struct probe_table *table,
 					       enum channel channel);

@@ -48,6 +48,11 @@ static void raise_file_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+bool tracer_may_use_return_probes(const struct tracer_options *options)
+{
+	return !options->no_return_probes && !attach_return_probes_meet_seccomp();
+}
+
 static struct probes_options needed_probes(const struct tracer_options *options, bool uprobe_multi)
 {
 	bool pages = options->level == TRACE_PAGES;
@@ -63,7 +68,7 @@ int tracer_open(const struct tracer_options *options, struct tracer **out)
 	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 	struct process_context *context = &tracer->context;
 	bool multi = !options->force_perf_events && attach_has_uprobe_multi();
-	bool allow_return_probes = !attach_return_probes_meet_seccomp();
+	bool allow_return_probes = tracer_may_use_return_probes(options);
 	struct probes_options needed = needed_probes(options, multi);
 	int err;
 

@@ -14,6 +14,7 @@ struct tracer_options {
 	size_t ring_size;
 	uint32_t max_stacks;
 	bool force_perf_events;
+	bool no_return_probes;
 	bool no_children;
 	enum trace_level level;
 	bool no_syscall_tracepoints; /* at TRACE_HEAP, leave mmap alone */
@@ -23,6 +24,8 @@ struct tracer_options {
 };
 
 struct tracer;
+
+bool tracer_may_use_return_probes(const struct tracer_options *options);
 
 /* Loads the probes. Call kernel_require_bpf() first. All of these log their errors. */
 int tracer_open(const struct tracer_options *options, struct tracer **out);
