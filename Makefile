@@ -7,16 +7,12 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
 
 BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev libcjson-dev \
-	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libstb-dev liburing-dev \
-	libunistring-dev libzip-dev libzstd-dev node-d3 zlib1g-dev
-TEST_PACKAGES := busybox-static cpio dmsetup dwz e2fsprogs fio golang-go kmod libcmocka-dev \
-<<<<<<< ours
-	libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools redis-tools rustc \
-=======
-	libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools rustc \
-	chromium chromium-driver python3-selenium \
->>>>>>> theirs
-	python3 qemu-system-x86 runc sqlite3 tzdata valgrind xz-utils
+	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libstb-dev \
+	libunistring-dev liburing-dev libzip-dev libzstd-dev node-d3 zlib1g-dev
+TEST_PACKAGES := busybox-static chromium chromium-driver cpio dmsetup dwz e2fsprogs fio golang-go \
+	kmod libcmocka-dev libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools \
+	python3 python3-selenium qemu-system-x86 redis-tools runc rustc sqlite3 tzdata valgrind \
+	xz-utils
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 BENCH_PACKAGES := bpftrace heaptrack libbpf-tools time
 
