@@ -1,6 +1,6 @@
 /*
- * For each line of input, prints what these take in nanoseconds: a mark, a range's start or end,
- * a pool event (torch_npu's three calls, beside 10,000 live blocks), and a bare call of the probe
+ * For each line of input, prints the nanoseconds of CPU that these take: a mark, a range's start
+ * or end, an allocation and a free (torch_npu's three calls each), and a bare call of the probe
  * site.
  */
 #include <time.h>
@@ -10,17 +10,16 @@
 
 #define LIVE_BLOCKS 10000
 #define POOL	    ((char *)0x12c000000000)
-/* With measure(), main() and libc's three, 16 frames. */
+/* With the frames above and below, 16. */
 #define DEPTH 10
 
-static long rounds;
 static void (*probe_site)(const struct hook_call *call);
 
 static double now_ns(void)
 {
 	struct timespec time;
 
-	clock_gettime(CLOCK_MONOTONIC, &time);
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
 	return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
 }
 
@@ -32,65 +31,73 @@ static void *announce_total(const void *block)
 	return domain;
 }
 
+/* They come and go in no order, beside as many that stay. */
+static const char *block_of(long round)
+{
+	return POOL + (LIVE_BLOCKS + round * 7919 % LIVE_BLOCKS) * 512;
+}
+
 static void take(const char *block)
 {
 	framework_register(announce_total(block), (struct mstx_range){ 0, block, 512 });
 }
 
-static void two_marks(long round __attribute__((unused)))
+static void mark(long round __attribute__((unused)))
 {
 	LIBRARY(mstxMarkA)("batch loaded", NULL);
-	LIBRARY(mstxMarkA)("batch copied", NULL);
 }
 
-static void one_range(long round __attribute__((unused)))
+static void start_or_end(long round)
 {
-	LIBRARY(mstxRangeEnd)(LIBRARY(mstxRangeStartA)("forward", NULL));
+	static uint64_t id;
+
+	if (round % 2)
+		LIBRARY(mstxRangeEnd)(id);
+	else
+		id = LIBRARY(mstxRangeStartA)("forward", NULL);
 }
 
-SITE static void two_pool_events(long round)
+static void allocate(long round)
 {
-	const char *block = POOL + round * 7919 % LIVE_BLOCKS * 512;
-
-	framework_unregister(announce_total(block), block);
-	take(block);
+	take(block_of(round));
 }
 
-static void two_bare_calls(long round __attribute__((unused)))
+static void release(long round)
+{
+	framework_unregister(announce_total(block_of(round)), block_of(round));
+}
+
+static void bare_call(long round __attribute__((unused)))
 {
 	static const struct hook_call nothing;
 
 	probe_site(&nothing);
-	probe_site(&nothing);
 }
 
-SITE static double measure(int depth, void (*twice)(long round))
+SITE static double measure(int depth, void (*action)(long round))
 {
 	double result, start = now_ns();
 
 	if (depth) {
-		result = measure(depth - 1, twice);
+		result = measure(depth - 1, action);
 		stay_on_stack();
 		return result;
 	}
-	for (long round = 0; round < rounds; round++)
-		twice(round);
-	return (now_ns() - start) / 2 / (double)rounds;
+	for (long round = 0; round < LIVE_BLOCKS; round++)
+		action(round);
+	return (now_ns() - start) / LIVE_BLOCKS;
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
+	void (*const actions[])(long) = { mark, start_or_end, allocate, release, bare_call };
+
 	probe_site = dlsym(RTLD_DEFAULT, HOOK_CALL_SYMBOL);
-	REQUIRE(argc == 2 && probe_site);
-	rounds = atol(argv[1]);
+	REQUIRE(probe_site);
 	for (long i = 0; i < LIVE_BLOCKS; i++)
 		take(POOL + i * 512);
-	while (checkpoint()) {
-		void (*const cases[])(long) = { two_marks, one_range, two_pool_events,
-						two_bare_calls };
-
-		for (int i = 0; i < 4; i++)
-			dprintf(STDOUT_FILENO, "%.1f\n", measure(DEPTH, cases[i]));
-	}
+	while (checkpoint())
+		for (size_t i = 0; i < sizeof(actions) / sizeof(actions[0]); i++)
+			dprintf(STDOUT_FILENO, "%.1f\n", measure(DEPTH, actions[i]));
 	return 0;
 }
