@@ -74,6 +74,8 @@ static const struct event every_kind[] = {
 	{ EVENT_STOP, 1, 2, 34, .start = {} },
 };
 
+#define A_THIRD ((ARRAY_SIZE(every_kind) + 2) / 3)
+
 /* Checks what a list or text points to, then makes the pointers equal. */
 static void assert_same_bulk(const struct field *field, struct event *got, const struct event *sent)
 {
@@ -312,7 +314,7 @@ TEST(long_texts_are_cut_and_never_overflow_a_chunk)
 
 TEST(a_file_cut_anywhere_gives_its_whole_chunks)
 {
-	struct bytes file = every_kind_bytes(12), parts[4];
+	struct bytes file = every_kind_bytes(A_THIRD), parts[4];
 	struct capture_status status;
 
 	split(file, parts, 4);
@@ -324,7 +326,7 @@ TEST(a_file_cut_anywhere_gives_its_whole_chunks)
 
 		assert_int_equal(err != 0, size < parts[0].size);
 		assert_false(status.complete);
-		assert_int_equal(status.events, chunks * 12);
+		assert_int_equal(status.events, chunks * A_THIRD);
 		if (!err)
 			assert_contains(
 				status.damage,
@@ -334,7 +336,7 @@ TEST(a_file_cut_anywhere_gives_its_whole_chunks)
 
 TEST(no_flipped_bit_passes_as_whole)
 {
-	struct bytes file = every_kind_bytes(12);
+	struct bytes file = every_kind_bytes(A_THIRD);
 	struct capture_status status;
 	uint64_t seed = 1;
 
@@ -354,11 +356,11 @@ TEST(chunks_out_of_place_are_noticed)
 	struct bytes ours[4], theirs[4];
 	struct capture_status status;
 
-	split(every_kind_bytes(12), ours, 4);
-	split(every_kind_bytes(12), theirs, 4);
+	split(every_kind_bytes(A_THIRD), ours, 4);
+	split(every_kind_bytes(A_THIRD), theirs, 4);
 	status = replayed(JOINED(ours[0], ours[1], ours[3]), every_kind);
 	assert_contains(status.damage, "missing");
-	assert_int_equal(status.events, 12);
+	assert_int_equal(status.events, A_THIRD);
 	status = replayed(JOINED(ours[0], ours[1], ours[1], ours[2], ours[3]), every_kind);
 	assert_contains(status.damage, "repeated");
 	status = replayed(JOINED(ours[0], ours[2], ours[1], ours[3]), every_kind);
@@ -376,7 +378,7 @@ TEST(reading_stops_at_an_event_that_breaks_a_rule)
 		START,
 		HEAP,
 		{ .kind = EVENT_ALLOCATOR, .allocator = { 3, LAYER_HEAP, "gap" } },
-		{ .kind = EVENT_ALLOCATOR, .allocator = { 2, LAYER_FRAMEWORK + 1, "layer" } },
+		{ .kind = EVENT_ALLOCATOR, .allocator = { 2, UINT8_MAX, "layer" } },
 		{ .kind = EVENT_ALLOC, .alloc = { .allocator = 0 } },
 		{ .kind = EVENT_ALLOC, .alloc = { .allocator = 1, .stack = 1 } },
 		{ .kind = EVENT_MAP,
