@@ -78,7 +78,13 @@ static struct hook_name *intern(struct name_set *set, size_t limit, const char *
 
 struct hook_name *hook_domain_create(const char *text)
 {
-	return intern(&domains, HOOK_MAX_DOMAINS, text ?: "");
+	/* torch_npu asks again before every event. */
+	static struct hook_name *_Atomic latest;
+	struct hook_name *domain = latest;
+
+	if (!domain || !text || strcmp(domain->text, text) != 0)
+		latest = domain = intern(&domains, HOOK_MAX_DOMAINS, text ?: "");
+	return domain;
 }
 
 struct hook_name *hook_domain_of(const void *handle)

@@ -14,7 +14,7 @@
 #define ANY_DEVICE  UINT64_MAX
 #define INDEX_LIMIT (1U << HOOK_INDEX_BITS)
 /* At least. A collision costs a cache miss, and a bucket only four bytes. */
-#define BUCKETS_PER_ENTRY 8
+#define BUCKETS_PER_ENTRY 4
 
 /* Keeps stores in order, for a tracer that is reading and for a child being forked. */
 #define ORDER_STORES() __atomic_thread_fence(__ATOMIC_RELEASE)
@@ -34,6 +34,8 @@ struct lookup {
 EXPORT struct hook_table tideline_hook_state = { .version = HOOK_VERSION };
 extern struct hook_table table __attribute__((alias(HOOK_STATE_SYMBOL), visibility("hidden")));
 static struct lookup *lookup;
+/* By device: the pool that was last given a total. */
+static _Atomic uint32_t latest_pools[16];
 
 static void *map_zeros(size_t size)
 {
@@ -233,6 +235,24 @@ static uint32_t pool_of(const struct hook_call *call, const struct hook_item *it
 		       ?: add_entry(call, HOOK_ENTRY_POOL, item);
 }
 
+static _Atomic uint32_t *latest_pool(uint32_t device)
+{
+	return &latest_pools[device % (sizeof(latest_pools) / sizeof(latest_pools[0]))];
+}
+
+/* A framework does so at every event. It needs no lock, as a pool's entry is never freed. */
+static bool repeats_total(const struct hook_call *call, struct hook_item *item)
+{
+	uint32_t index = *latest_pool(item->device);
+	const volatile struct hook_entry *pool = index ? entry_at(index) : NULL;
+
+	if (!pool || pool->domain != call->domain || pool->device != item->device ||
+	    pool->size != item->size)
+		return false;
+	item->handle = hook_handle(pool->sequence, index);
+	return true;
+}
+
 static bool set_total(const struct hook_call *call, struct hook_item *item)
 {
 	uint32_t index = pool_of(call, item);
@@ -253,6 +273,7 @@ static bool set_total(const struct hook_call *call, struct hook_item *item)
 		ORDER_STORES();
 		pool->sequence = call->sequence;
 	}
+	*latest_pool(item->device) = index;
 	item->handle = hook_handle(pool->sequence, index);
 	return changed;
 }
@@ -323,6 +344,8 @@ bool table_enter(struct hook_call *call, const struct hook_name *domain, struct 
 	bool is_news = true;
 
 	call->domain = (uintptr_t)domain->text;
+	if (call->kind == HOOK_HEAP_REGISTER && repeats_total(call, items))
+		return false;
 	pthread_mutex_lock(&lookup->lock);
 	call->sequence = table.sequence + 1;
 	if (lookup->bucket_count <= BUCKETS_PER_ENTRY * table.last_index)
