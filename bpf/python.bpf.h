@@ -10,7 +10,6 @@ struct python_walk {
 	__u64 thread_state;
 	__u64 frame;
 	__u64 code_address; /* of the frame that was read last */
-	struct python_frame found;
 	__u32 searches_left;
 	__u32 origin;
 };
@@ -27,13 +26,6 @@ struct python_hint {
  * may well have none. False if the stack is lost.
  */
 int python_walk(__u32 index, __u32 origin, __u32 expected);
-/* The id of the code object at code_address, or 0 until it has been sent. */
-__u64 python_code_id(__u32 index);
-/* Returns its id, or one of the two below. */
-__u64 python_send_code(__u32 index);
-
-#define PYTHON_CODE_UNREADABLE 1
-#define PYTHON_CODE_UNSENT     2
 
 /* 0 if it cannot be read. */
 static __always_inline __u64 python_read(__u64 address)

@@ -5,44 +5,18 @@
  * After that its address stands for it. CPython readily puts the next code object, and its strings
  * too, where the last ones lay, so only a probe on the destructor can tell when that ends.
  */
+#include "bpf/python_code.bpf.h"
 #include "bpf/scratch.bpf.h"
 
-#define CODE_SETS      (1 << 14)
-#define CODE_WAYS      4
 #define MAX_REFERENCES (1ULL << 32) /* immortal objects have just under that */
 
 #define STRING_WIDTH(state) ((state) >> 2 & 7)
 #define STRING_COMPACT	    (1 << 5)
 #define STRING_ASCII	    (1 << 6)
 
-/* Threads write these without a lock. `check` exposes a torn entry as a miss. */
-struct code_entry {
-	__u64 check;
-	__u64 id;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, CODE_SETS);
-	__type(key, __u32);
-	__type(value, struct code_entry[CODE_WAYS]);
-} python_codes SEC(".maps");
-
 struct part_addresses {
 	__u64 name, file, lines;
 };
-
-static __always_inline struct code_entry *code_set(__u64 key)
-{
-	__u32 set = key % CODE_SETS;
-
-	return bpf_map_lookup_elem(&python_codes, &set);
-}
-
-static __always_inline __u64 code_key(const struct python_process *process, __u64 address)
-{
-	return hash_word(hash_word(0, process->epoch), address);
-}
 
 __noinline int python_code_freed(__u32 slot, __u64 address)
 {
@@ -164,8 +138,10 @@ static __always_inline void remember_code(const struct python_walk *python)
 	__u64 key = code_key(&python->process, python->code_address), id = python->code.id;
 	struct code_entry *set = code_set(key);
 
-	if (set)
-		set[bpf_get_prandom_u32() % CODE_WAYS] = (struct code_entry){ key ^ id, id };
+	if (!set)
+		return;
+	set[(set[0].id ? bpf_get_prandom_u32() : 0) % CODE_WAYS] =
+		(struct code_entry){ key ^ id, id };
 }
 
 __noinline __u64 python_send_code(__u32 index)
@@ -215,23 +191,4 @@ __noinline __u64 python_send_code(__u32 index)
 		return PYTHON_CODE_UNSENT;
 	remember_code(python);
 	return code->id;
-}
-
-__noinline __u64 python_code_id(__u32 index)
-{
-	struct scratch *scratch = scratch_at(index);
-	struct code_entry *set;
-	__u64 key;
-
-	if (!scratch)
-		return 0;
-	key = code_key(&scratch->walk.python.process, scratch->walk.python.code_address);
-	set = code_set(key);
-	for (int way = 0; set && way < CODE_WAYS; way++) {
-		__u64 id = READ_ONCE(set[way].id);
-
-		if ((set[way].check ^ id) == key)
-			return id;
-	}
-	return 0;
 }

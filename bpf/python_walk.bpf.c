@@ -1,12 +1,10 @@
 /*
  * Reads the calling thread's Python frames. Only that thread changes them, so they hold still
  * whether or not it has the GIL.
- *
- * The verifier follows every turn of a loop, so a long one is two short ones in two functions.
  */
+#include "bpf/python_code.bpf.h"
 #include "bpf/scratch.bpf.h"
 
-#define WALK_STEPS	   16
 #define SEARCH_STEPS	   64 /* squared, the most threads that are searched */
 #define SEARCH_PAUSE_NS	   10000000
 #define CONTROL_BLOCK_SIZE 4096
@@ -15,7 +13,6 @@
 
 enum python_state {
 	PYTHON_ON,
-	PYTHON_NEW_CODE,
 	PYTHON_DONE,
 	PYTHON_CUT,
 	PYTHON_LOST,
@@ -65,6 +62,7 @@ __noinline int python_search_step(__u32 index)
 	return true;
 }
 
+/* The verifier follows every turn of a loop, so a long one is two short ones. */
 __noinline int python_search_steps(__u32 index)
 {
 #pragma nounroll
@@ -128,32 +126,22 @@ static __always_inline bool read_frame(struct walk *walk, __u64 frame, bool is_s
 	(*(type *)&walk->window[(python->frame - walk->window_start + layout->name) & \
 				(STACK_WINDOW - sizeof(type))])
 
-/* Appends the frame that was read last. */
-__noinline int python_add_frame(__u32 index, __u64 code)
+static __always_inline int add_frame(struct walk *walk, const struct python_frame *frame)
 {
-	struct scratch *scratch = scratch_at(index);
-	struct python_frame *frame;
-	struct stack_record *stack;
-	__u64 word;
+	struct stack_record *stack = &walk->stack;
+	__u64 word = STACK_WORDS(stack);
 
-	if (!scratch || code == PYTHON_CODE_UNREADABLE)
-		return PYTHON_CUT;
-	if (code == PYTHON_CODE_UNSENT)
-		return PYTHON_LOST;
-	stack = &scratch->walk.stack;
-	frame = &scratch->walk.python.found;
-	frame->code = code;
-	word = STACK_WORDS(stack);
 	barrier_var(word);
 	if (word > MAX_STACK_WORDS - PYTHON_FRAME_WORDS)
 		return PYTHON_CUT;
 	*(struct python_frame *)&stack->frames[word] = *frame;
 	stack->python_depth++;
-	stack->key = hash_word(stack->key, code + ((__u64)frame->instruction << 32 | frame->flags));
-	return scratch->walk.python.frame ? PYTHON_ON : PYTHON_DONE;
+	stack->key = hash_word(stack->key,
+			       frame->code + ((__u64)frame->instruction << 32 | frame->flags));
+	return walk->python.frame ? PYTHON_ON : PYTHON_DONE;
 }
 
-/* Records a frame and moves to its caller. */
+/* Records a frame and moves to its caller, in one function: under Safe RET a return is dear. */
 __noinline int python_walk_frame(__u32 index)
 {
 	struct scratch *scratch = scratch_at(index);
@@ -161,7 +149,7 @@ __noinline int python_walk_frame(__u32 index)
 	const struct python_layout *layout;
 	struct python_walk *python;
 	struct walk *walk;
-	__u64 code, id;
+	__u64 code;
 
 	if (!scratch)
 		return PYTHON_CUT;
@@ -188,23 +176,13 @@ __noinline int python_walk_frame(__u32 index)
 			frame.flags |= PYTHON_FRAME_GENERATOR;
 	}
 	python->frame = FRAME_FIELD(__u64, frame_previous);
-	python->found = frame;
-	python->code_address = code;
-	id = code ? python_code_id(index) : 0;
-	return code && !id ? PYTHON_NEW_CODE : python_add_frame(index, id);
-}
-
-__noinline int python_walk_frames(__u32 index)
-{
-	int state = PYTHON_ON;
-
-#pragma nounroll
-	for (int step = 0; step < WALK_STEPS && state == PYTHON_ON; step++) {
-		state = python_walk_frame(index);
-		if (state == PYTHON_NEW_CODE)
-			state = python_add_frame(index, python_send_code(index));
+	if (code) {
+		python->code_address = code;
+		frame.code = code_id(&python->process, code) ?: python_send_code(index);
+		if (frame.code <= PYTHON_CODE_UNSENT)
+			return frame.code == PYTHON_CODE_UNSENT ? PYTHON_LOST : PYTHON_CUT;
 	}
-	return state;
+	return add_frame(walk, &frame);
 }
 
 __noinline int python_walk(__u32 index, __u32 origin, __u32 expected)
@@ -223,8 +201,8 @@ __noinline int python_walk(__u32 index, __u32 origin, __u32 expected)
 		return true;
 	walk->window_size = 0;
 #pragma nounroll
-	for (int depth = 0; depth < MAX_PYTHON_FRAMES && state == PYTHON_ON; depth += WALK_STEPS)
-		state = python_walk_frames(index);
+	for (int depth = 0; depth < MAX_PYTHON_FRAMES && state == PYTHON_ON; depth++)
+		state = python_walk_frame(index);
 	walk->stack.python_truncated = state != PYTHON_DONE;
 	walk->stack.key = hash_word(walk->stack.key, state);
 	return state != PYTHON_LOST;

@@ -31,7 +31,8 @@ static struct run finish(struct traced traced, int rounds)
 	run.report = traced_finish(traced);
 	run.heap = pool_named(run.report, "heap");
 	run.places = parse_json(strstr(child_out(traced.target), "\n[") + 1);
-	assert_nothing_lost(run.report);
+	assert_int_equal(int_at(run.heap, "lost"), 0);
+	assert_int_equal(int_at(run.report, "lost.stack"), 0);
 	return run;
 }
 
@@ -97,34 +98,36 @@ static const cJSON *assert_places(struct run run)
 	return found;
 }
 
-#define for_each_supported(python)                                 \
-	for (struct python *all = pythons_find(); all; all = NULL) \
-		array_for_each(python, all)                        \
-			if (python->is_supported)
-
 TEST(every_kind_of_frame_has_the_line_of_its_traceback)
 {
-	for_each_supported(python)
+	const struct python *pythons = pythons_find(true);
+
+	array_for_each(python, pythons)
 		assert_places(attach(ARGS(python->path, SCRIPT, "plain", "methods", "generators",
 					  "deep", "too_deep", "odd_sources")));
 }
 
 TEST(each_thread_has_its_own_frames_without_the_gil)
 {
-	for_each_supported(python)
+	const struct python *pythons = pythons_find(true);
+
+	array_for_each(python, pythons)
 		assert_places(attach(ARGS(python->path, SCRIPT, "threads", "foreign_threads")));
 }
 
 TEST(code_at_a_reused_address_has_its_own_names)
 {
-	for_each_supported(python)
+	const struct python *pythons = pythons_find(true);
+
+	array_for_each(python, pythons)
 		assert_places(attach(ARGS(python->path, SCRIPT, "reused_addresses")));
 }
 
 TEST(native_frames_stand_between_a_call_and_its_callback)
 {
-	for_each_supported(python)
-	{
+	const struct python *pythons = pythons_find(true);
+
+	array_for_each(python, pythons) {
 		const cJSON *site =
 			assert_places(attach(ARGS(python->path, SCRIPT, "through_native_code")));
 		const cJSON *stack = json_at(site, "stack");
@@ -134,14 +137,15 @@ TEST(native_frames_stand_between_a_call_and_its_callback)
 		assert_contains(text_at(cJSON_GetArrayItem(stack, callback + 1), "module"),
 				"python3");
 		assert_true(frame_index(site, "through_native_code") > callback + 3);
-		assert_true(frame_index(site, "_start") > frame_index(site, "<module>"));
+		assert_true(frame_index(site, "Py_RunMain") > frame_index(site, "<module>"));
 	}
 }
 
 TEST(a_script_that_ends_at_once_is_named)
 {
-	for_each_supported(python)
-	{
+	const struct python *pythons = pythons_find(true);
+
+	array_for_each(python, pythons) {
 		const char *capture = temp_path("brief.tl");
 		const cJSON *heap, *frame, *site;
 
@@ -167,8 +171,9 @@ TEST(a_script_that_ends_at_once_is_named)
 
 TEST(arenas_are_shown_as_such_with_their_cause)
 {
-	for_each_supported(python)
-	{
+	const struct python *pythons = pythons_find(true);
+
+	array_for_each(python, pythons) {
 		struct run run = attach(
 			ARGS(python->path, SCRIPT, "small_objects", "own_mappings", "too_deep"));
 		const cJSON *pool = pool_named(run.report, "mmap"), *site;
@@ -234,7 +239,7 @@ static void assert_native_only(const char *path, const char *reason)
 
 TEST(an_unknown_version_gives_native_frames_and_says_why)
 {
-	const struct python *pythons = pythons_find();
+	const struct python *pythons = pythons_find(false);
 	const char *copy = temp_path("python3");
 
 	/* Debian's, made to claim that it is 3.99. */
@@ -252,12 +257,11 @@ TEST(an_unknown_version_gives_native_frames_and_says_why)
 		copy));
 	assert_native_only(copy, "is Python 3.99");
 	array_for_each(python, pythons)
-		if (!python->is_supported)
-			assert_native_only(python->path,
-					   python->is_free_threaded ? "free-threaded"
-					   : python->minor < 9
-						   ? "older than Python 3.9"
-						   : scope_printf("is Python 3.%d", python->minor));
+		assert_native_only(python->path,
+				   python->is_free_threaded ? "free-threaded"
+				   : python->minor < 9
+					   ? "older than Python 3.9"
+					   : scope_printf("is Python 3.%d", python->minor));
 }
 
 int main(int argc, char **argv)

@@ -5,7 +5,7 @@
 
 #include "tests/support/child.h"
 
-static struct python describe(const char *path)
+static void consider(struct python **pythons, const char *path, bool supported)
 {
 	const char *answer = output_of(ARGS(
 		path, "-c",
@@ -16,8 +16,8 @@ static struct python describe(const char *path)
 	python.minor = strtol(answer, &rest, 10);
 	python.is_free_threaded = strtol(rest, &rest, 10);
 	python.headers = rest + 1;
-	python.is_supported = python.minor >= 9 && python.minor <= 13 && !python.is_free_threaded;
-	return python;
+	if (supported == (python.minor >= 9 && python.minor <= 13 && !python.is_free_threaded))
+		arrput(*pythons, python);
 }
 
 static void free_array(void *array)
@@ -25,7 +25,7 @@ static void free_array(void *array)
 	arrfree(array);
 }
 
-struct python *pythons_find(void)
+struct python *pythons_find(bool supported)
 {
 	const char *folder = getenv("TEST_PYTHONS");
 	struct python *pythons = NULL;
@@ -33,12 +33,12 @@ struct python *pythons_find(void)
 
 	if (in_guest() && access(DEBIAN_PYTHON, X_OK))
 		skip_because("the guest has no Python");
-	arrput(pythons, describe(DEBIAN_PYTHON));
+	consider(&pythons, DEBIAN_PYTHON, supported);
 	if (folder) {
 		if (glob(scope_printf("%s/*/bin/python3", folder), 0, NULL, &found))
 			fail_with("there is no %s/*/bin/python3", folder);
 		for (size_t i = 0; i < found.gl_pathc; i++)
-			arrput(pythons, describe(found.gl_pathv[i]));
+			consider(&pythons, found.gl_pathv[i], supported);
 		globfree(&found);
 	}
 	scope_defer(free_array, pythons);

@@ -10,8 +10,7 @@ struct python {
 	const char *headers;
 	int minor;
 	bool is_free_threaded;
-	bool is_supported;
 };
 
 /* A growable array that lasts until the test ends. Skips the test in the guest. */
-struct python *pythons_find(void);
+struct python *pythons_find(bool supported);
