@@ -1,0 +1,107 @@
+#include "output/pool_choice.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "output/wording.h"
+
+static const struct pool **pools_of(const struct model *model, uint32_t pid)
+{
+	const struct pool **pools = NULL;
+
+	array_for_each(process, model->processes)
+		if (!pid || (*process)->pid == pid)
+			array_for_each(pool, (*process)->pools)
+				arrput(pools, *pool);
+	return pools;
+}
+
+/* An allocator comes before a domain that took its name. */
+static int rank_of(const struct pool *pool, const char *name)
+{
+	if (name)
+		return pool->family->allocator != 0;
+	if (!pool->allocs && !pool->live_blocks)
+		return 0;
+	if (pool->family->layer == LAYER_MAPPING)
+		return 1;
+	return pool->family->layer == LAYER_HEAP ? 3 : 2;
+}
+
+static const struct family *best_family(const struct pool **pools, const char *name)
+{
+	const struct pool *best = NULL;
+
+	array_for_each(each, pools) {
+		const struct pool *pool = *each;
+
+		if (name && strcmp(pool->family->name, name) != 0)
+			continue;
+		if (!best || (COMPARE(rank_of(pool, name), rank_of(best, name))
+				      ?: COMPARE(pool->live_bytes, best->live_bytes)) > 0)
+			best = pool;
+	}
+	return best ? best->family : NULL;
+}
+
+struct pool_choice pool_choice_make(const struct model *model, const char *name, uint32_t pid)
+{
+	const struct pool **pools = pools_of(model, pid);
+	const struct family *chosen = best_family(pools, name);
+	struct pool_choice choice = { .model = model };
+	struct {
+		const char *key;
+	} *seen = NULL;
+
+	array_for_each(pool, pools) {
+		const struct family *family = (*pool)->family;
+
+		if (chosen && strcmp(family->name, chosen->name) == 0) {
+			if (!family->allocator == !chosen->allocator)
+				arrput(choice.pools, *pool);
+		} else if (shgeti(seen, family->name) < 0) {
+			shputs(seen, (typeof(*seen)){ family->name });
+			arrput(choice.other_names, family->name);
+		}
+	}
+	shfree(seen);
+	arrfree(pools);
+	return choice;
+}
+
+void pool_choice_clear(struct pool_choice *choice)
+{
+	arrfree(choice->pools);
+	arrfree(choice->other_names);
+}
+
+char **pool_choice_caveats(const struct pool_choice *choice)
+{
+	struct loss_counts worst = { 0 };
+	bool windowed = false;
+	char **caveats = NULL;
+
+	array_for_each(pool, choice->pools) {
+		struct loss_counts losses = model_pool_losses(choice->model, *pool);
+
+		if (loss_counts_of_events(&losses) > loss_counts_of_events(&worst))
+			worst = losses;
+		windowed |= !family_traced_throughout((*pool)->family);
+	}
+	if (loss_counts_of_events(&worst))
+		arrput(caveats, xasprintf("at least %s, and a lost free looks like a leak",
+					  wording_losses(&worst).text));
+	if (windowed)
+		arrput(caveats,
+		       xstrdup("the pool was traced in windows: what is live is of the last one alone"));
+	return caveats;
+}
+
+const char *pool_choice_missing_frames(const struct pool_choice *choice, uint32_t stack)
+{
+	if (stack == STACK_INHERITED)
+		return "[inherited]";
+	if (!stacks_first(choice->model->stacks, stack))
+		return "[unattributed]";
+	return stacks_truncated(choice->model->stacks, stack) ? "[truncated]" : NULL;
+}
