@@ -47,6 +47,8 @@ static __always_inline bool is_nested(struct thread *thread, __u32 level,
 	    !(sp == call->sp && call->return_address && PT_REGS_IP(regs) == call->ip) &&
 	    return_address(regs, call->sp) == (call->return_address ?: trampoline_address()))
 		return true;
+	if (call->site.shape.flags & CALL_MAY_RETURN_UNSEEN)
+		count_loss(site_origin(&call->site), LOSS_PROBE_MISSED);
 	thread->pending &= ~(1U << level);
 	return false;
 }
@@ -142,6 +144,21 @@ __noinline int finish_calls(__u64 entry_sp, __u64 result, __u64 pc, __u64 fp)
 	return 0;
 }
 
+static __always_inline void leave(const struct site *site, const struct pt_regs *regs)
+{
+	__u64 sp = PT_REGS_SP(regs), result = PT_REGS_RC(regs);
+
+	/* Keeps the two loads from the context apart. */
+	barrier_var(result);
+	if (site->shape.given) {
+		/* memset(block, 0, size) returns the block; anything else is a wrapper's call. */
+		if ((int)PT_REGS_PARM2(regs) != 0)
+			return;
+		result = PT_REGS_PARM1(regs);
+	}
+	finish_calls(sp, result, return_address(regs, sp), PT_REGS_FP(regs));
+}
+
 static __always_inline void count_unknown_site(__u32 pid)
 {
 	int slot = slot_of(pid);
@@ -156,7 +173,6 @@ int function_entry(struct pt_regs *regs)
 {
 	struct site_key key = { .address = PT_REGS_IP(regs), .pid = current_pid() };
 	const struct site *site = bpf_map_lookup_elem(&sites, &key);
-	__u64 sp = PT_REGS_SP(regs);
 
 	if (!site) {
 		count_unknown_site(key.pid);
@@ -164,7 +180,7 @@ int function_entry(struct pt_regs *regs)
 	}
 	charge(site->slot, site->cost_ns);
 	if (site->shape.action == ACTION_RETURN) {
-		finish_calls(sp, PT_REGS_RC(regs), return_address(regs, sp), PT_REGS_FP(regs));
+		leave(site, regs);
 		return 0;
 	}
 	if (!is_open(site_origin(site)))

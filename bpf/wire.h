@@ -71,7 +71,7 @@ struct process_slot {
 enum site_action {
 	ACTION_ALLOCATE, /* also realloc, and a release that can fail */
 	ACTION_FREE,
-	ACTION_RETURN, /* a `ret` of a function that can take no return probe */
+	ACTION_RETURN, /* a `ret`, or with `given` a jump to memset, in place of a return probe */
 	ACTION_LOADER,
 	ACTION_PYTHON_CODE_FREE,
 	ACTION_MSTX,
@@ -104,13 +104,14 @@ enum mstx_call {
 };
 
 enum call_flag {
-	CALL_RETURNS_STATUS = 1 << 0,  /* an int, 0 for success; else the address */
-	CALL_SIZE_INDIRECT = 1 << 1,   /* `size` points to a size that the call fills in */
-	CALL_DETAIL_INDIRECT = 1 << 2, /* `detail` points to a structure */
-	CALL_ZERO_SIZE_FREES = 1 << 3, /* as realloc(p, 0), whose NULL is no failure */
-	CALL_NO_RETURN_PROBE = 1 << 4, /* its `ret`s are probed in place of one */
-	CALL_NAMES_DOMAIN = 1 << 5,    /* MSTX: a domain precedes the other arguments */
-	CALL_MAY_FORWARD = 1 << 6,     /* a free that may pass its address on to another */
+	CALL_RETURNS_STATUS = 1 << 0,	 /* an int, 0 for success; else the address */
+	CALL_SIZE_INDIRECT = 1 << 1,	 /* `size` points to a size that the call fills in */
+	CALL_DETAIL_INDIRECT = 1 << 2,	 /* `detail` points to a structure */
+	CALL_ZERO_SIZE_FREES = 1 << 3,	 /* as realloc(p, 0), whose NULL is no failure */
+	CALL_NO_RETURN_PROBE = 1 << 4,	 /* its `ret`s are probed in place of one */
+	CALL_NAMES_DOMAIN = 1 << 5,	 /* MSTX: a domain precedes the other arguments */
+	CALL_MAY_FORWARD = 1 << 6,	 /* a free that may pass its address on to another */
+	CALL_MAY_RETURN_UNSEEN = 1 << 7, /* not every `ret` of it could be found */
 };
 
 /* What a function's arguments mean. They count from 1; 0 stands for none. */

@@ -42,6 +42,7 @@ TEST(counts_are_the_same_without_return_probes)
 		"heap");
 
 	assert_true(int_at(with, "allocs") > 10);
+	assert_int_equal(int_at(without, "lost"), 0);
 	assert_int_equal(int_at(without, "allocs"), int_at(with, "allocs"));
 	assert_int_equal(int_at(without, "live_bytes"), int_at(with, "live_bytes"));
 }

@@ -233,6 +233,20 @@ static int compare_addresses(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
+uint64_t *probe_site_plt_jumps(struct elf_file *file, const struct elf_function *function)
+{
+	struct walk walk = { .file = file, .function = function };
+	const struct part *body = part_at(&walk, function->address);
+	uint64_t *addresses = NULL, own;
+
+	array_for_each(at, body ? body->code : NULL)
+		if (at->flow == FLOW_JUMP && plt_contains(file, at->target) &&
+		    !plt_own_target(file, at->target, &own))
+			arrput(addresses, at->address);
+	walk_free(&walk);
+	return addresses;
+}
+
 int probe_site_returns(struct elf_file *file, const struct elf_function *function,
 		       uint64_t **addresses)
 {

@@ -30,3 +30,5 @@ struct probe_site probe_site_choose_reading(struct elf_file *file,
  */
 int probe_site_returns(struct elf_file *file, const struct elf_function *function,
 		       uint64_t **addresses);
+/* Its tail calls to other files' functions, as a new stb_ds array. */
+uint64_t *probe_site_plt_jumps(struct elf_file *file, const struct elf_function *function);

@@ -57,22 +57,35 @@ static void add_probe(struct probe_plan *plan, struct elf_file *file, uint64_t a
 	arrput(plan->probes, probe);
 }
 
-/* False if calls could return unseen. */
-static bool plan_returns(struct probe_plan *plan, struct elf_file *file, const struct match *match,
-			 struct planned_probe probe)
+static void add_exits(struct probe_plan *plan, struct elf_file *file, uint64_t *addresses,
+		      struct planned_probe probe, bool is_memset)
 {
-	uint64_t *returns = NULL;
-	/* A built-in function that leaves by a jump goes to one of its family, which is probed. */
-	bool usable = probe_site_returns(file, &match->function, &returns) == 0 ||
-		      probe.site.channel < CHANNEL_CUSTOM;
+	probe.site.shape = (struct call_shape){ .action = ACTION_RETURN, .given = is_memset };
+	probe.emulated = is_memset || elf_file_machine(file) == EM_AARCH64;
+	array_for_each(address, addresses)
+		add_probe(plan, file, *address, probe);
+	arrfree(addresses);
+}
 
-	probe.site.shape = (struct call_shape){ .action = ACTION_RETURN };
-	probe.emulated = elf_file_machine(file) == EM_AARCH64;
-	array_for_each(address, returns)
-		if (usable)
-			add_probe(plan, file, *address, probe);
-	arrfree(returns);
-	return usable;
+/* In place of a return probe. False if the function must be left out. */
+static bool plan_returns(struct probe_plan *plan, struct elf_file *file, const struct match *match,
+			 struct planned_probe *entry)
+{
+	struct call_shape *shape = &entry->site.shape;
+	uint64_t *returns = NULL;
+	bool is_complete = probe_site_returns(file, &match->function, &returns) == 0;
+
+	if (!is_complete && entry->site.channel >= CHANNEL_CUSTOM) {
+		arrfree(returns);
+		return false;
+	}
+	/* A built-in one that leaves by a jump mostly goes to another, whose return ends both. */
+	shape->flags |= CALL_NO_RETURN_PROBE | (is_complete ? 0 : CALL_MAY_RETURN_UNSEEN);
+	add_exits(plan, file, returns, *entry, false);
+	/* But calloc goes to memset. */
+	if (entry->site.channel == CHANNEL_HEAP && shape->count && !shape->released)
+		add_exits(plan, file, probe_site_plt_jumps(file, &match->function), *entry, true);
+	return true;
 }
 
 static unsigned int arguments_read(const struct call_shape *shape)
@@ -101,12 +114,9 @@ static void plan_function(struct probe_plan *plan, struct elf_file *file,
 
 	if (shape->action == ACTION_ALLOCATE || shape->action == ACTION_MSTX) {
 		probe.has_return_probe = allow_return_probes && !(row->traits & ROW_MAY_THROW);
-		if (!probe.has_return_probe) {
-			probe.site.shape.flags |= CALL_NO_RETURN_PROBE;
-			if (!plan_returns(plan, file, match, probe)) {
-				arrput(plan->refused_rows, match->row);
-				return;
-			}
+		if (!probe.has_return_probe && !plan_returns(plan, file, match, &probe)) {
+			arrput(plan->refused_rows, match->row);
+			return;
 		}
 	}
 	add_probe(plan, file, site.address, probe);
