@@ -175,7 +175,7 @@ struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
 {
 	struct stack_line *lines = stacks_lines(stacks, stack);
 	struct stack_label label;
-	char *function, *place;
+	char *function, *place, *caller;
 	size_t chosen;
 
 	if (!lines) {
@@ -185,7 +185,13 @@ struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
 	chosen = find_telling_line(lines, count_without_startup(lines));
 	function = function_of(&lines[chosen], false);
 	place = place_of(&lines[chosen], false);
-	snprintf(label.text, sizeof(label.text), "%s (%s)", function, place);
+	/* An inlined function is often a small helper with many callers. */
+	caller = lines[chosen].inlined && lines[chosen + 1].function
+			 ? function_of(&lines[chosen + 1], false)
+			 : NULL;
+	snprintf(label.text, sizeof(label.text), "%s (%s)%s%s", function, place,
+		 caller ? " from " : "", caller ?: "");
+	free(caller);
 	free(function);
 	free(place);
 	arrfree(lines);
