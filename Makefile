@@ -7,14 +7,14 @@ CFLAGS ?= -O2 -g
 MAKEFLAGS += -j$(shell nproc) --no-builtin-rules --no-print-directory
 
 BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev libcjson-dev \
-	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libstb-dev \
-	libunistring-dev liburing-dev libzip-dev libzstd-dev node-d3 zlib1g-dev
+	libcsv-dev libdw-dev libelf-dev libevent-dev libexpat1-dev libiberty-dev libncurses-dev \
+	libstb-dev libunistring-dev liburing-dev libzip-dev libzstd-dev node-d3 zlib1g-dev
 TEST_PACKAGES := busybox-static chromium chromium-driver cpio dmsetup dwz e2fsprogs fio golang-go \
-	kmod libcmocka-dev libjemalloc-dev libmimalloc2.0 libtcmalloc-minimal4 lld musl-tools \
-	python3 python3-selenium qemu-system-x86 redis-tools runc rustc sqlite3 tzdata valgrind \
-	xz-utils
+	kmod libcmocka-dev libjemalloc-dev libmimalloc2.0 libpython3-dev libtcmalloc-minimal4 lld \
+	musl-tools python3 python3-selenium qemu-system-x86 redis-tools runc rustc sqlite3 tmux \
+	tzdata valgrind xz-utils
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
-BENCH_PACKAGES := bpftrace heaptrack libbpf-tools time
+BENCH_PACKAGES := bpftrace heaptrack libbpf-tools python3-torch time
 
 TRIPLET := $(shell $(CC) -dumpmachine 2>/dev/null)
 BPF_ARCH := $(if $(filter aarch64%,$(TRIPLET)),arm64,x86)
@@ -24,7 +24,7 @@ BPF_FLAGS := -target bpf -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I. \
 	-idirafter /usr/include/$(TRIPLET)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 LDLIBS := -Wl,--as-needed -lbpf -ldw -lelf -lcapstone -liberty -lcjson -lzstd -lcsv -lzip \
-	-levent_extra -levent_core -lexpat -luring -lunistring -lz -lm -pthread
+	-levent_extra -levent_core -lexpat -lncursesw -ltinfo -luring -lunistring -lz -lm -pthread
 
 SOURCES := $(filter-out user/hook/%,$(wildcard user/*/*.c))
 LIBRARY_SOURCES := $(filter-out user/cli/%,$(SOURCES))

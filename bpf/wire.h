@@ -64,8 +64,8 @@ struct process_slot {
 	__u64 exit_ns;
 	__u64 unheld_ns; /* when a thread last left the loader without being held */
 	__u64 lost[CHANNELS][LOSS_CAUSES];
-	struct cost_lane costs[COST_LANES];
 	struct python_process python;
+	struct cost_lane costs[COST_LANES];
 };
 
 enum site_action {

@@ -68,7 +68,7 @@ static void filter(void *context, const struct event *event)
 int model_replay(struct model *model, const char *path, const struct event_filter *before,
 		 const struct event_sink *after)
 {
-	struct replay replay = { .model = model, .after = after };
+	struct replay replay = { .model = model, .before = before, .after = after };
 	struct capture_status status;
 	int err = capture_read(path, &(struct event_sink){ before ? filter : deliver, &replay },
 			       &status);
