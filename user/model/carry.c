@@ -5,9 +5,8 @@
 #include "model/regions.h"
 
 #define MAX_WINDOWS 64
-/* A crash stays in sight for a while; a loop of them does not pile up. */
+/* A crash stays in sight for one more capture; a loop of them does not pile up. */
 #define MAX_ENDED_PROCESSES 4
-#define ENDED_PROCESS_NS    (600 * NS_PER_SEC)
 #define NOTICE_START	    "This continues an earlier capture"
 
 /* Captures store them in this order: add at the end. */
@@ -238,7 +237,7 @@ static void restate_process(struct restatement *out, const struct process *proce
 
 static bool ended_lately(const struct model *model, const struct process *process)
 {
-	return process->knows_exit && model->now_ns - process->end_ns < ENDED_PROCESS_NS;
+	return process->knows_exit && process->end_ns > model->carried_ns;
 }
 
 void carry_restate(const struct model *model, const struct event_sink *sink)

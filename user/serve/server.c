@@ -69,7 +69,8 @@ static int print_metrics(void *context, FILE *out)
 					 .budget = server->options->session.max_overhead.share };
 
 	pthread_mutex_lock(&server->lock);
-	tracer.level = server->status.level;
+	tracer.level = server->status.is_between_windows ? trace_level_names[TRACE_POOLS]
+							 : server->status.level;
 	tracer.processes = server->status.processes;
 	tracer.overhead = server->status.overhead;
 	pthread_mutex_unlock(&server->lock);
