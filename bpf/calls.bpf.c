@@ -44,9 +44,13 @@ static __always_inline bool is_nested(struct thread *thread, __u32 level,
 		return true;
 	/* A call repeated in a loop has the same return address, unless a probe replaced it. */
 	if (sp <= call->sp &&
-	    !(sp == call->sp && call->return_address && PT_REGS_IP(regs) == call->ip) &&
-	    return_address(regs, call->sp) == (call->return_address ?: trampoline_address()))
-		return true;
+	    !(sp == call->sp && call->return_address && PT_REGS_IP(regs) == call->ip)) {
+		__u64 found = return_address(regs, call->sp);
+
+		/* Anyone's return probe on the function replaces it, even for another process. */
+		if (found && (found == call->return_address || found == trampoline_address()))
+			return true;
+	}
 	if (call->site.shape.flags & CALL_MAY_RETURN_UNSEEN)
 		count_loss(site_origin(&call->site), LOSS_PROBE_MISSED);
 	thread->pending &= ~(1U << level);

@@ -33,13 +33,14 @@ TEST(an_unknown_malloc_may_switch_stacks)
 	assert_live(pool_named(report, "heap"), "leaks", 1, 40);
 }
 
+/* While another tracer has return probes on the same functions, which the kernel then applies. */
 TEST(counts_are_the_same_without_return_probes)
 {
-	const cJSON *with =
-		pool_named(traced_finish(traced_attach(WORKLOAD("heap_calls"), NULL)), "heap");
+	struct traced other = traced_attach(WORKLOAD("heap_calls"), NULL);
+	struct child *target = workload_start(WORKLOAD("heap_calls"));
 	const cJSON *without = pool_named(
-		traced_finish(traced_attach(WORKLOAD("heap_calls"), ARGS("--no-return-probes"))),
-		"heap");
+		traced_finish(traced_attach_to(target, ARGS("--no-return-probes"))), "heap");
+	const cJSON *with = pool_named(traced_finish(other), "heap");
 
 	assert_true(int_at(with, "allocs") > 10);
 	assert_int_equal(int_at(without, "lost"), 0);
