@@ -11,8 +11,9 @@ BUILD_PACKAGES := bpftool clang g++ gcc libbpf-dev libbsd-dev libcapstone-dev li
 	libstb-dev libunistring-dev liburing-dev libzip-dev libzstd-dev node-d3 zlib1g-dev
 TEST_PACKAGES := busybox-static chromium chromium-driver cpio dmsetup dwz e2fsprogs fio golang-go \
 	kmod libcmocka-dev libjemalloc-dev libmimalloc2.0 libpython3-dev libtcmalloc-minimal4 lld \
-	musl-tools python3 python3-selenium qemu-system-x86 redis-tools runc rustc sqlite3 tmux \
+	musl-tools python3 python3-selenium qemu-system-x86 redis-tools rustc sqlite3 tmux \
 	tzdata valgrind xz-utils
+TEST_PACKAGES += bash-completion dpkg-dev g++-aarch64-linux-gnu man-db qemu-system-arm
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 BENCH_PACKAGES := bpftrace heaptrack libbpf-tools python3-torch time
 
@@ -53,8 +54,8 @@ endif
 
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all help setup setup-ci setup-bench demo test test-unit test-live test-kernels \
-	test-programs bench lint format clean
+.PHONY: all help setup setup-ci setup-bench demo test test-unit test-live test-programs \
+	soak bench lint format clean
 
 # Goals named after a setup goal must wait for it, so each runs in a make of its own.
 ifneq ($(and $(filter setup%,$(MAKECMDGOALS)),$(word 2,$(MAKECMDGOALS))),)
@@ -66,7 +67,8 @@ else
 all: $(BUILD)/tideline ## build the tracer
 
 help: ## list these targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{ printf "%-14s %s\n", $$1, $$2 }'
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1|\2/p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+		awk -F'|' '{ printf "%-19s %s\n", $$1, $$2 }'
 
 install_packages = $(Q)dpkg-query -W -f '$${db:Status-Status}\n' $(1) 2>&1 | grep -qvx installed || exit 0; \
 	apt-get update -qq && \
@@ -162,16 +164,16 @@ test-unit: test-programs $(UNIT_TESTS) ## run the tests that need no privileges
 test-live: test-programs ## run the tests that use real probes (as root)
 	$(Q)tests/run.sh $(LIVE_TESTS)
 
-test-kernels: test-programs ## run the live tests on other kernels, in QEMU
-	$(Q)tests/kernels/run.sh $(BUILD) $(KERNELS)
+soak: test-programs ## run a sidecar for 20 minutes; needs runc and Prometheus (as root)
+	$(Q)tests/soak/sidecar.py $(BUILD) $(MINUTES)
 
 bench: test-programs $(BENCH_PROGRAMS) ## measure against the peers; BENCH=NAME picks one (as root)
 	$(Q)tests/bench/run.py $(BUILD) $(BENCH)
 
 # Lint
 
-C_FILES := $(wildcard $(foreach dir,bpf vmlinux user/* tests/* examples,$(dir)/*.[ch] $(dir)/*.cc))
-SHELL_FILES := $(wildcard .ci/run examples/*.sh tests/*.sh tests/*/*.sh)
+C_FILES := $(wildcard $(foreach dir,bpf vmlinux user/* tests/* examples packaging,$(dir)/*.[ch] $(dir)/*.cc))
+SHELL_FILES := $(wildcard .ci/run examples/*.sh packaging/*sh tests/*.sh tests/*/*.sh)
 SHIPPED_PYTHON := $(wildcard user/*/*.py examples/*.py)
 tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),$(WARNINGS) -I.,$(C_FLAGS)))
 
@@ -191,5 +193,6 @@ format: ## rewrite the C files in the project's style
 clean: ## remove everything that was built
 	$(Q)rm -rf $(BUILD)
 
+-include tests/kernels/kernels.mk packaging/packaging.mk
 -include $(wildcard $(addprefix $(BUILD)/,*/*.d */*/*.d */*/*/*.d))
 endif

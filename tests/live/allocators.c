@@ -87,6 +87,9 @@ TEST(static_glibc)
 TEST(musl)
 {
 	assert_leaks(ARGS("musl-gcc", PLAIN_LEAK, "-o", program()), "leaks");
+	/* A launched one has the hook preloaded, which is built against glibc. */
+	assert_live(pool_named(traced_finish(traced_launch(ARGS(program()), NULL)), "heap"),
+		    "leaks", 100, 4000);
 	assert_leaks(ARGS("musl-gcc", "-static", PLAIN_LEAK, "-o", program()), "leaks");
 }
 

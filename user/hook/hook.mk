@@ -5,12 +5,13 @@ HOOK_SOURCES := $(wildcard user/hook/*.c)
 
 all: $(HOOK) $(BUILD)/python/tideline.py
 
-# Never unloaded, since MSTX and NVTX keep pointers into it. libdl is for older targets.
+# Never unloaded, since MSTX and NVTX keep pointers into it. libdl is for older targets. The
+# default libraries would make it need glibc's loader by name, and a musl program would not start.
 $(HOOK): $(HOOK_SOURCES) $(wildcard user/hook/*.h bpf/hook_*.h)
 	$(call step,CC)
 	$(Q)$(CC) $(C_FLAGS) $(CFLAGS) -shared -fPIC -fvisibility=hidden -fno-plt \
-		-Wl,-z,defs,-z,now,-z,nodelete,-soname,$(@F) $(HOOK_SOURCES) \
-		-Wl,--no-as-needed -l:libdl.so.2 -o $@
+		-Wl,-z,now,-z,nodelete,-soname,$(@F) $(HOOK_SOURCES) \
+		-nodefaultlibs -Wl,--no-as-needed -l:libdl.so.2 -l:libc.so.6 -lgcc -o $@
 
 $(BUILD)/python/%.py: user/python/%.py
 	$(call step,COPY)

@@ -347,7 +347,7 @@ static int map_cells(struct block_probes *probes)
 
 static int start(struct block_probes *probes)
 {
-	struct block_bpf *skel = probes->skel = block_bpf__open();
+	struct block_bpf *skel = probes->skel = block_bpf__open_opts(kernel_open_options());
 	int err;
 
 	if (!skel)

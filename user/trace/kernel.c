@@ -11,6 +11,8 @@
 
 #include "base/log.h"
 
+#define BTF_PATH "/sys/kernel/btf/vmlinux"
+
 bool kernel_has_capability(int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -20,15 +22,32 @@ bool kernel_has_capability(int capability)
 	       sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
 }
 
+static bool may_load(void)
+{
+	return kernel_has_capability(CAP_SYS_ADMIN) || kernel_has_capability(CAP_BPF);
+}
+
+static bool may_trace(void)
+{
+	return kernel_has_capability(CAP_SYS_ADMIN) || kernel_has_capability(CAP_PERFMON);
+}
+
 static bool has_privileges(void)
 {
-	return kernel_has_capability(CAP_SYS_ADMIN) ||
-	       (kernel_has_capability(CAP_BPF) && kernel_has_capability(CAP_PERFMON));
+	return may_load() || may_trace();
+}
+
+bool kernel_lets_open_mapped_files(void)
+{
+	return (kernel_has_capability(CAP_DAC_READ_SEARCH) ||
+		kernel_has_capability(CAP_DAC_OVERRIDE)) &&
+	       (kernel_has_capability(CAP_CHECKPOINT_RESTORE) ||
+		kernel_has_capability(CAP_SYS_ADMIN));
 }
 
 static bool has_btf(void)
 {
-	return access("/sys/kernel/btf/vmlinux", R_OK) == 0;
+	return access(BTF_PATH, R_OK) == 0;
 }
 
 static bool can_create_map(enum bpf_map_type type, int key_size, int value_size, int entries)
@@ -51,6 +70,8 @@ static bool has_ring_buffer(void)
 const struct requirement kernel_requirements[] = {
 	{ "privileges", has_privileges,
 	  "tracing needs root: run it with sudo, or give it CAP_BPF, CAP_PERFMON and CAP_SYS_PTRACE" },
+	{ "CAP_BPF", may_load, "tideline lacks CAP_BPF, which loading probes takes: grant it" },
+	{ "CAP_PERFMON", may_trace, "tideline lacks CAP_PERFMON, which tracing takes: grant it" },
 	{ "kernel BTF", has_btf,
 	  "the kernel has no BTF at /sys/kernel/btf/vmlinux: boot one built with CONFIG_DEBUG_INFO_BTF, or in a container mount the host's /sys/kernel/btf" },
 	{ "bpf() system call", may_call_bpf,
@@ -73,6 +94,15 @@ int kernel_require_bpf(void)
 		if (!need->is_met())
 			return log_error(-EPERM, "%s", need->remedy);
 	return 0;
+}
+
+/* Else libbpf looks in the modules for a type that this kernel lacks, which takes CAP_SYS_ADMIN. */
+const struct bpf_object_open_opts *kernel_open_options(void)
+{
+	static const struct bpf_object_open_opts options = { sizeof(options),
+							     .btf_custom_path = BTF_PATH };
+
+	return &options;
 }
 
 int kernel_load_failed(int err, const char *what)

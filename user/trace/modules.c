@@ -6,8 +6,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/containers.h"
-#include "base/units.h"
+#include "elf/source_names.h"
+
+/* A script runs the same programs again and again. */
+#define IDLE_NS (5 * NS_PER_SEC)
 
 /* With the time, as a library can be rebuilt in place between two dlopen calls. */
 struct file_identity {
@@ -34,19 +38,39 @@ struct modules *modules_new(struct probe_table *table, bool allow_return_probes)
 	return modules;
 }
 
+static void close_module(struct module *module)
+{
+	source_names_close(module->names);
+	probe_plan_free(&module->plan);
+	elf_file_close(module->elf);
+	close(module->root_fd);
+	free(module->path);
+	free(module);
+}
+
+void modules_sweep(struct modules *modules)
+{
+	uint64_t now = clock_now_ns();
+
+	for (ptrdiff_t i = hmlen(modules->by_identity) - 1; i >= 0; i--) {
+		struct file_identity identity = modules->by_identity[i].key;
+		struct module *module = modules->by_identity[i].value;
+
+		if (module->users || module->questions) {
+			module->needed_ns = now;
+		} else if (now - module->needed_ns > IDLE_NS) {
+			(void)hmdel(modules->by_identity, identity);
+			close_module(module);
+		}
+	}
+}
+
 void modules_free(struct modules *modules)
 {
 	if (!modules)
 		return;
-	map_for_each(entry, modules->by_identity) {
-		struct module *module = entry->value;
-
-		probe_plan_free(&module->plan);
-		elf_file_close(module->elf);
-		close(module->root_fd);
-		free(module->path);
-		free(module);
-	}
+	map_for_each(entry, modules->by_identity)
+		close_module(entry->value);
 	hmfree(modules->by_identity);
 	free(modules);
 }
@@ -83,9 +107,13 @@ int modules_get(struct modules *modules, pid_t tid, int root_fd, const struct ma
 	*out = hmget(modules->by_identity, identity);
 	if (!*out) {
 		*out = open_module(modules, fd, root_fd, mapping->path);
-		if (*out)
+		if (*out) {
+			(*out)->modified_ns = identity.modified_ns;
 			hmput(modules->by_identity, identity, *out);
+		}
 	}
+	if (*out)
+		(*out)->needed_ns = clock_now_ns();
 	close(fd);
 	return *out ? 0 : -ENOEXEC;
 }

@@ -1,4 +1,4 @@
-/* The ELF files that traced processes have mapped. Each stays open, so it can be deleted. */
+/* The ELF files that traced processes have mapped. Each is kept open, so it can be deleted. */
 #pragma once
 
 #include "target/mapping.h"
@@ -6,10 +6,16 @@
 
 struct module {
 	char *path;
+	uint64_t modified_ns;
 	struct elf_file *elf;
 	int root_fd; /* of the first process that mapped it, for its debug files */
 	struct probe_plan plan;
 	uint32_t id; /* in the event stream; 0 until a frame lies in it */
+
+	uint32_t users;		    /* processes that are traced, and have or had it */
+	_Atomic uint32_t questions; /* that the namer has yet to answer */
+	struct source_names *names; /* the namer's, while it has questions */
+	uint64_t needed_ns;
 };
 
 struct modules;
@@ -20,6 +26,9 @@ void modules_free(struct modules *modules);
 /* -ENOENT if the file cannot be reached; -ENOEXEC if it is no ELF file for this machine. */
 int modules_get(struct modules *modules, pid_t tid, int root_fd, const struct mapping *mapping,
 		struct module **out);
+
+/* Closes those that no one has needed for a while: each pins the mounts of its container. */
+void modules_sweep(struct modules *modules);
 
 static inline bool module_has(const struct module *module, enum channel channel)
 {

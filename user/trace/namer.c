@@ -8,7 +8,7 @@
 
 struct question {
 	uint32_t frame;
-	const struct module *module;
+	struct module *module;
 	uint64_t address;
 };
 
@@ -19,23 +19,19 @@ struct namer {
 	bool finishing;
 	struct question *questions;
 	struct event_symbol *answers; /* they own their strings */
-	/* The thread's own, by module id. Not a hash map: stb_ds seeds those from a global. */
-	struct source_names **names;
 };
 
-static struct source_names *names_of(struct namer *namer, const struct module *module)
+static struct source_names *names_of(struct module *module)
 {
-	while (arrlenu(namer->names) <= module->id)
-		arrput(namer->names, NULL);
-	if (!namer->names[module->id])
+	if (!module->names)
 		source_names_open(elf_file_fd(module->elf), module->root_fd, module->path,
-				  &namer->names[module->id]);
-	return namer->names[module->id];
+				  &module->names);
+	return module->names;
 }
 
 static void answer(struct namer *namer, const struct question *question)
 {
-	struct source_names *names = names_of(namer, question->module);
+	struct source_names *names = names_of(question->module);
 	const struct source_name *found = NULL;
 	size_t count = names ? source_names_find(names, question->address, &found) : 0;
 
@@ -47,6 +43,7 @@ static void answer(struct namer *namer, const struct question *question)
 		arrput(namer->answers, symbol);
 	}
 	pthread_mutex_unlock(&namer->lock);
+	question->module->questions--;
 }
 
 static void *run(void *context)
@@ -86,10 +83,11 @@ int namer_start(struct namer **out)
 	return 0;
 }
 
-void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address)
+void namer_ask(struct namer *namer, uint32_t frame, struct module *module, uint64_t address)
 {
 	struct question question = { frame, module, address };
 
+	module->questions++;
 	pthread_mutex_lock(&namer->lock);
 	arrput(namer->questions, question);
 	pthread_cond_signal(&namer->asked);
@@ -132,8 +130,5 @@ void namer_free(struct namer *namer)
 		return;
 	namer_finish(namer);
 	namer_collect(namer, NULL, 0);
-	array_for_each(names, namer->names)
-		source_names_close(*names);
-	arrfree(namer->names);
 	free(namer);
 }

@@ -9,8 +9,7 @@ struct namer;
 int namer_start(struct namer **out);
 void namer_free(struct namer *namer);
 
-/* The module must outlive the namer. */
-void namer_ask(struct namer *namer, uint32_t frame, const struct module *module, uint64_t address);
+void namer_ask(struct namer *namer, uint32_t frame, struct module *module, uint64_t address);
 /* Emits the names found so far. */
 void namer_collect(struct namer *namer, const struct emitter *emitter, uint64_t time_ns);
 /* Waits until every question is answered. */

@@ -24,7 +24,7 @@ static void *map_array(const struct bpf_map *map)
 
 static int load(struct probes *probes, const struct probes_options *options)
 {
-	struct probes_bpf *bpf = probes->bpf = probes_bpf__open();
+	struct probes_bpf *bpf = probes->bpf = probes_bpf__open_opts(kernel_open_options());
 	int err;
 
 	if (!bpf)

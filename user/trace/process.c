@@ -10,6 +10,7 @@
 #include "base/containers.h"
 #include "bpf/hook_call.h"
 #include "target/proc.h"
+#include "trace/kernel.h"
 #include "trace/process_events.h"
 #include "trace/python_process.h"
 
@@ -23,6 +24,7 @@ static struct attachment *attachment_of(struct process *process, struct module *
 	array_for_each(attachment, process->attachments)
 		if (attachment->module == module)
 			return attachment;
+	module->users++;
 	arrput(process->attachments, (struct attachment){ .module = module });
 	return &arrlast(process->attachments);
 }
@@ -68,6 +70,18 @@ static void clear_sites(struct process *process)
 	hmfree(process->sites);
 }
 
+static void report_unreachable(struct process *process, const char *path)
+{
+	bool is_jit_code = strstr(path, "/memfd:") == path || strstr(path, "/dev/") == path;
+
+	log_debug("cannot reach '%s' of process %u", path, process->options.pid);
+	if (!is_jit_code && !kernel_lets_open_mapped_files())
+		emit_notice(
+			&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+			"%s cannot be opened, so its allocators are not seen and stacks end in it. Another user's files take CAP_DAC_READ_SEARCH, and replaced ones CAP_CHECKPOINT_RESTORE too.",
+			path);
+}
+
 void process_add_code(struct process *process, const struct mapping *mapping, uint64_t time_ns)
 {
 	struct module *module = NULL;
@@ -75,7 +89,7 @@ void process_add_code(struct process *process, const struct mapping *mapping, ui
 
 	if (mapping->inode && modules_get(process->context->modules, process->live_tid,
 					  process->root_fd, mapping, &module) == -ENOENT)
-		log_debug("cannot reach '%s' of process %u", mapping->path, process->options.pid);
+		report_unreachable(process, mapping->path);
 	/* The loader probe does this in time for the libraries that the loader maps. */
 	if (code_map_add(process->code, mapping, module, time_ns))
 		__atomic_fetch_add(&process->slot->generation, 1, __ATOMIC_RELAXED);
@@ -335,6 +349,8 @@ void process_close(struct process *process)
 	probes_unbind_slot(process->context->probes, process->options.pid);
 	process_detach(process, ~0U);
 	clear_sites(process);
+	array_for_each(attachment, process->attachments)
+		attachment->module->users--;
 	arrfree(process->attachments);
 	free(process->unseen_io);
 	pages_free(process->pages);

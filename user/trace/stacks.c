@@ -1,5 +1,7 @@
 #include "trace/stacks.h"
 
+#include <inttypes.h>
+
 #include "base/containers.h"
 #include "events/python_frames.h"
 #include "trace/namer.h"
@@ -16,7 +18,10 @@ struct stacks {
 	const struct emitter *emitter;
 	struct namer *namer;
 	uint32_t limit;
-	uint32_t modules;
+	struct {
+		char *key;
+		uint32_t value;
+	} * module_ids;
 	uint32_t python_module;
 	struct python_codes *python_codes;
 	bool python_codes_are_full;
@@ -50,6 +55,7 @@ int stacks_open(const struct emitter *emitter, uint32_t limit, struct stacks **o
 	*out = xcalloc(1, sizeof(**out));
 	**out = (struct stacks){ emitter, namer, limit, .python_codes = python_codes_new(),
 				 .prune_at = FIRST_PRUNING };
+	sh_new_strdup((*out)->module_ids);
 	return 0;
 }
 
@@ -59,32 +65,42 @@ void stacks_close(struct stacks *stacks)
 		return;
 	namer_free(stacks->namer);
 	python_codes_free(stacks->python_codes);
+	shfree(stacks->module_ids);
 	hmfree(stacks->keys);
 	hmfree(stacks->frames);
 	hmfree(stacks->ids);
 	free(stacks);
 }
 
+/* Each container of an image has the file on a device of its own, and gets the same id. */
+static uint32_t define_module(struct stacks *stacks, const char *path, const char *build_id,
+			      uint64_t modified_ns, uint64_t time_ns)
+{
+	char *key = xasprintf("%s %" PRIu64 " %s", build_id, modified_ns, path);
+	uint32_t id = shget(stacks->module_ids, key);
+
+	if (!id) {
+		id = shlen(stacks->module_ids) + 1;
+		shput(stacks->module_ids, key, id);
+		emit_at(stacks->emitter, time_ns,
+			&(struct event){ EVENT_MODULE, .module = { id, path, build_id } });
+	}
+	free(key);
+	return id;
+}
+
 static uint32_t module_id(struct stacks *stacks, struct module *module, uint64_t time_ns)
 {
-	if (module && !module->id) {
-		module->id = ++stacks->modules;
-		emit_at(stacks->emitter, time_ns,
-			&(struct event){ EVENT_MODULE,
-					 .module = { module->id, module->path,
-						     elf_file_build_id(module->elf) } });
-	}
+	if (module && !module->id)
+		module->id = define_module(stacks, module->path, elf_file_build_id(module->elf),
+					   module->modified_ns, time_ns);
 	return module ? module->id : 0;
 }
 
 static uint32_t python_module_id(struct stacks *stacks, uint64_t time_ns)
 {
-	if (!stacks->python_module) {
-		stacks->python_module = ++stacks->modules;
-		emit_at(stacks->emitter, time_ns,
-			&(struct event){ EVENT_MODULE,
-					 .module = { stacks->python_module, PYTHON_MODULE, "" } });
-	}
+	if (!stacks->python_module)
+		stacks->python_module = define_module(stacks, PYTHON_MODULE, "", 0, time_ns);
 	return stacks->python_module;
 }
 
@@ -123,7 +139,7 @@ static uint32_t stack_id(struct stacks *stacks, const struct mixed_stack *stack,
 
 	for (const struct mixed_frame *frame = stack->frames; frame < stack->frames + stack->depth;
 	     frame++)
-		hash = hash_word(hash_word(hash, (uintptr_t)frame->call.module),
+		hash = hash_word(hash_word(hash, module_id(stacks, frame->call.module, time_ns)),
 				 frame->python.key ?: frame->call.address);
 	id = hmget(stacks->ids, hash);
 	if (id || hmlenu(stacks->ids) >= stacks->limit)

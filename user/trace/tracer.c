@@ -343,8 +343,10 @@ void tracer_poll(struct tracer *tracer)
 	add_children(tracer);
 	if (sample)
 		keep_memory_cap(tracer);
-	if (check)
+	if (check) {
 		emit_missed(tracer);
+		modules_sweep(tracer->context.modules);
+	}
 	block_tracer_poll(tracer->block);
 	stacks_emit_names(tracer->drain.stacks, false, clock_now_ns());
 }
