@@ -24,14 +24,17 @@ static bool is_newer(const struct block *a, const struct block *b)
 static void rank(struct block **ranking, const struct block *block,
 		 bool (*beats)(const struct block *, const struct block *))
 {
-	ptrdiff_t place = arrlen(*ranking);
+	struct block *blocks = *ranking;
+	ptrdiff_t place;
 
-	if (place == BLOCKS_LISTED && !beats(block, &(*ranking)[--place]))
+	if (arrlen(blocks) < BLOCKS_LISTED)
+		arrput(blocks, *block);
+	else if (!beats(block, &arrlast(blocks)))
 		return;
-	arrsetlen(*ranking, (size_t)place + 1);
-	for (; place && beats(block, &(*ranking)[place - 1]); place--)
-		(*ranking)[place] = (*ranking)[place - 1];
-	(*ranking)[place] = *block;
+	for (place = arrlen(blocks) - 1; place > 0 && beats(block, &blocks[place - 1]); place--)
+		blocks[place] = blocks[place - 1];
+	blocks[place] = *block;
+	*ranking = blocks;
 }
 
 static void rank_block(void *context, const struct block *block)

@@ -20,6 +20,7 @@ struct column {
 
 struct grid {
 	struct column *columns;
+	ptrdiff_t next_column;
 	char **cells; /* the titles first */
 };
 
@@ -105,7 +106,7 @@ struct grid *grid_new(const char *titles)
 
 void grid_cell(struct grid *grid, const char *format, ...)
 {
-	struct column *column = &grid->columns[arrlen(grid->cells) % arrlen(grid->columns)];
+	struct column *column = &grid->columns[grid->next_column];
 	va_list args;
 	char *text;
 
@@ -115,6 +116,8 @@ void grid_cell(struct grid *grid, const char *format, ...)
 	column->width = MAX(column->width, MIN(width_of(text, strlen(text)), MAX_COLUMN_WIDTH));
 	column->has_data |= strcmp(text, "-") != 0;
 	arrput(grid->cells, text);
+	if (++grid->next_column == arrlen(grid->columns))
+		grid->next_column = 0;
 }
 
 void grid_bytes(struct grid *grid, double bytes)

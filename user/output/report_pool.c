@@ -42,7 +42,7 @@ static size_t print_sites(const struct text_report *report, const struct pool_su
 
 	if (sites)
 		layout_heading(report->out, 2, "%s: %s", wording_pool(pool->pool).text, title);
-	for (size_t i = 0; i < shown; i++) {
+	for (size_t i = 0; sites && i < shown; i++) {
 		layout_paragraph(report->out, words_of(" %4zu.  ", i + 1).text, "%s",
 				 describe(sites[i]).text);
 		stack_text_print(report->model->stacks, sites[i]->site->key, report->full_stacks,
@@ -119,7 +119,7 @@ static void print_peak(const struct text_report *report, const struct pool_summa
 	layout_heading(report->out, 2, "%s: who held the peak of %s, at %s",
 		       wording_pool(pool).text, units_bytes(pool->peak_bytes).text,
 		       units_duration(pool->peak_ns).text);
-	for (size_t i = 0; i < shown; i++) {
+	for (size_t i = 0; sites && i < shown; i++) {
 		grid_bytes(grid, sites[i]->bytes_at_peak);
 		grid_cell(grid, "%.0f%%", 100.0 * sites[i]->bytes_at_peak / pool->peak_bytes);
 		grid_bytes(grid, sites[i]->site->tally.live_bytes);
@@ -220,7 +220,7 @@ static void print_inefficiencies(const struct text_report *report, const struct 
 	if (sites)
 		layout_heading(report->out, 2, "%s: held while not in use (bytes, and blocks)",
 			       wording_pool(pool->pool).text);
-	for (size_t i = 0; i < shown; i++) {
+	for (size_t i = 0; sites && i < shown; i++) {
 		for (int kind = 0; kind < INEFFICIENCIES; kind++) {
 			const struct amount *amount = &sites[i]->site->inefficient[kind];
 

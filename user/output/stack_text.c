@@ -6,9 +6,11 @@
 
 #include "base/containers.h"
 #include "base/text.h"
+#include "events/python_frames.h"
 
 #define INNER_LINES	  12
 #define NAME_SEARCH_LINES 8
+#define NATIVE_LINES	  3 /* from the telling one, when Python's follow */
 #define OUTER_LINES	  3
 #define LONG_NAME	  60
 #define MAX_NAME	  100
@@ -94,6 +96,44 @@ static bool is_startup(const struct stack_line *line, const struct stack_line *c
 	       (caller && line->module && line->module == caller->module);
 }
 
+static bool is_arena(const struct stack_line *line)
+{
+	return is_python_module(line->module) && line->function &&
+	       strcmp(line->function, PYTHON_ARENA_FUNCTION) == 0;
+}
+
+static bool is_python(const struct stack_line *line)
+{
+	return is_python_module(line->module) && !is_arena(line);
+}
+
+/* `count` if there is none. */
+static size_t find_python_line(const struct stack_line *lines, size_t count)
+{
+	size_t first = 0;
+
+	while (first < count && !is_python(&lines[first]))
+		first++;
+	return first;
+}
+
+/* Drops the interpreter's own frames from between and around Python's. Returns the new count. */
+static size_t drop_interpreter(struct stack_line *lines, size_t count)
+{
+	size_t kept = find_python_line(lines, count);
+	const char *interpreter;
+
+	while (kept < count && is_python(&lines[kept]))
+		kept++;
+	if (kept == count)
+		return count;
+	interpreter = lines[kept].module;
+	for (size_t i = kept; i < count; i++)
+		if (lines[i].module != interpreter)
+			lines[kept++] = lines[i];
+	return kept;
+}
+
 static size_t count_without_startup(const struct stack_line *lines)
 {
 	size_t all = arrlenu(lines), count = all;
@@ -160,6 +200,8 @@ static char *place_of(const struct stack_line *line, bool full)
 {
 	const char *path = line->file ?: line->module ?: "unknown code";
 
+	if (is_arena(line))
+		return xstrdup("holds small Python objects");
 	if (!full)
 		path = base_name(path);
 	return line->file && line->line ? xasprintf("%s:%u", path, line->line) : xstrdup(path);
@@ -182,14 +224,17 @@ struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
 		snprintf(label.text, sizeof(label.text), "%s", reason_for_no_stack(stack));
 		return label;
 	}
-	chosen = find_telling_line(lines, count_without_startup(lines));
+	chosen = find_python_line(lines, arrlenu(lines));
+	if (chosen == arrlenu(lines))
+		chosen = find_telling_line(lines, count_without_startup(lines));
 	function = function_of(&lines[chosen], false);
 	place = place_of(&lines[chosen], false);
 	/* An inlined function is often a small helper with many callers. */
 	caller = lines[chosen].inlined && lines[chosen + 1].function
 			 ? function_of(&lines[chosen + 1], false)
 			 : NULL;
-	snprintf(label.text, sizeof(label.text), "%s (%s)%s%s", function, place,
+	snprintf(label.text, sizeof(label.text), "%s%s (%s)%s%s",
+		 chosen && is_arena(lines) ? PYTHON_ARENA_FUNCTION " for " : "", function, place,
 		 caller ? " from " : "", caller ?: "");
 	free(caller);
 	free(function);
@@ -204,6 +249,7 @@ struct row {
 	char *place;
 	size_t count;
 	bool inlined;
+	bool is_python;
 };
 
 static bool same_place(const struct stack_line *a, const struct stack_line *b)
@@ -229,7 +275,7 @@ static struct row *rows_of(const struct stack_line *lines, size_t count, bool fu
 		else
 			arrput(rows, ((struct row){ printable(function_of(&lines[i], full)),
 						    printable(place_of(&lines[i], full)), 1,
-						    lines[i].inlined }));
+						    lines[i].inlined, is_python(&lines[i]) }));
 	}
 	return rows;
 }
@@ -248,6 +294,17 @@ static void fold(struct row **rows, ptrdiff_t first, ptrdiff_t end)
 	}
 	(*rows)[first] = note;
 	arrdeln(*rows, first + 1, end - first - 1);
+}
+
+/* A framework can put dozens of native frames before the first Python line. */
+static void fold_to_python(struct row **rows, ptrdiff_t first)
+{
+	for (ptrdiff_t i = 0; i < arrlen(*rows); i++) {
+		if ((*rows)[i].is_python) {
+			fold(rows, first, i);
+			return;
+		}
+	}
 }
 
 static void print_rows(const struct row *rows, int indent, FILE *out)
@@ -282,11 +339,17 @@ void stack_text_print(const struct stacks *stacks, uint32_t stack, bool full, in
 		return;
 	}
 	count = full || truncated ? arrlenu(lines) : count_without_startup(lines);
+	if (!full)
+		count = drop_interpreter(lines, count);
 	rows = rows_of(lines, count, full);
 	if (!full) {
+		ptrdiff_t telling = find_telling_line(lines, find_python_line(lines, count));
+		bool has_repeats = arrlenu(rows) != count;
+
+		fold_to_python(&rows, is_arena(lines) ? 1 : telling + NATIVE_LINES);
 		/* Of a long way down to the allocator, the first and the last line say enough. */
-		if (arrlenu(rows) == count)
-			fold(&rows, 1, (ptrdiff_t)find_telling_line(lines, count) - 1);
+		if (!has_repeats)
+			fold(&rows, 1, telling - 1);
 		fold(&rows, INNER_LINES, arrlen(rows) - OUTER_LINES);
 	}
 	print_rows(rows, indent, out);
@@ -299,4 +362,26 @@ void stack_text_print(const struct stacks *stacks, uint32_t stack, bool full, in
 	}
 	arrfree(rows);
 	arrfree(lines);
+}
+
+struct stack_line *stack_text_lines(const struct stacks *stacks, uint32_t stack)
+{
+	struct stack_line *lines = stacks_lines(stacks, stack);
+	size_t count;
+
+	if (!lines)
+		return NULL;
+	count = stacks_truncated(stacks, stack) ? arrlenu(lines) : count_without_startup(lines);
+	stbds_header(lines)->length = drop_interpreter(lines, count);
+	return lines;
+}
+
+char *stack_text_function(const struct stack_line *line)
+{
+	return printable(function_of(line, false));
+}
+
+char *stack_text_place(const struct stack_line *line)
+{
+	return printable(place_of(line, false));
 }

@@ -15,3 +15,9 @@ struct stack_label {
 
 /* "load_index (index.c:41)": the innermost frame that is not a library's allocation wrapper. */
 struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack);
+
+/* As stacks_lines(), without start-up frames and those of Python's interpreter. */
+struct stack_line *stack_text_lines(const struct stacks *stacks, uint32_t stack);
+/* The two columns of a line, shortened and printable. The caller frees each. */
+char *stack_text_function(const struct stack_line *line);
+char *stack_text_place(const struct stack_line *line);
