@@ -195,6 +195,21 @@ TEST(arenas_are_shown_as_such_with_their_cause)
 	}
 }
 
+TEST(the_text_report_shows_python_lines_without_the_interpreter_between)
+{
+	const struct python *pythons = pythons_find(true);
+	struct run run =
+		attach(ARGS(pythons->path, SCRIPT, "through_native_code", "small_objects"));
+	const char *text = output_of(TIDELINE("report", run.capture));
+	const char *callback = strstr(text, " called_back ");
+
+	assert_non_null(callback);
+	assert_contains(callback, " python_leaks.py:");
+	assert_true(strstr(callback, " through_native_code ") <
+		    strchr(strchr(callback, '\n') + 1, '\n'));
+	assert_contains(text, PYTHON_ARENA_FUNCTION "  holds small Python objects");
+}
+
 static void assert_leak_through(const char *package, const char *scenario, const char *library)
 {
 	const cJSON *site, *frame;
@@ -273,6 +288,7 @@ int main(int argc, char **argv)
 		SCOPED_TEST(native_frames_stand_between_a_call_and_its_callback),
 		SCOPED_TEST(a_script_that_ends_at_once_is_named),
 		SCOPED_TEST(arenas_are_shown_as_such_with_their_cause),
+		SCOPED_TEST(the_text_report_shows_python_lines_without_the_interpreter_between),
 		SCOPED_TEST(a_leak_through_numpy_has_its_python_line),
 		SCOPED_TEST(a_leak_through_pytorch_has_its_python_line),
 		SCOPED_TEST(an_unknown_version_gives_native_frames_and_says_why),
