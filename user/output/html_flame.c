@@ -1,0 +1,221 @@
+/*
+ * The call trees behind the flame graphs. A tree takes the sites that matter most while it has
+ * room; the rest add their bytes as far as their callers are there, so every width is exact.
+ */
+#include "output/html_parts.h"
+
+#include <string.h>
+
+#include "base/containers.h"
+#include "events/python_frames.h"
+#include "output/stack_text.h"
+
+/* In bytes of the page. */
+#define ROOM	   (2500 * 1000)
+#define NODE_COST  32
+#define FRAME_COST 12
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_PYTHON,
+	FRAME_NOTE, /* says why frames are missing */
+};
+
+/* The model keeps each string once, so pointers tell them apart. */
+struct frame_key {
+	const char *function;
+	const char *place;
+	uint64_t number;
+};
+
+struct frame_entry {
+	struct frame_key key;
+};
+
+/* Its number is its index in the map plus 1; the root is 0. */
+struct node {
+	uint64_t key; /* parent << 32 | frame */
+	uint64_t bytes[MEASURES];
+};
+
+struct forest {
+	const struct stacks *stacks;
+	struct frame_entry *frames;
+	cJSON *frames_json;
+	int64_t room; /* of the tree that is being built */
+};
+
+struct ranked_site {
+	const struct site_summary *site;
+	double share; /* the largest by any measure */
+};
+
+/* -1 if it is new, and there is no room for it. */
+static ptrdiff_t find_frame(struct forest *forest, const struct stack_line *line)
+{
+	struct frame_key key = { line->function, line->file ?: line->module,
+				 line->function ? line->line : line->address };
+	ptrdiff_t index = hmgeti(forest->frames, key);
+	enum frame_kind kind = is_python_module(line->module) ? FRAME_PYTHON : FRAME_NATIVE;
+	char *function, *place;
+	cJSON *json;
+
+	if (index >= 0 || forest->room <= 0)
+		return index;
+	if (!line->module && !line->address)
+		kind = FRAME_NOTE;
+	function = stack_text_function(line);
+	place = stack_text_place(line);
+	json = cJSON_CreateStringArray(
+		(const char *[]){ function, kind == FRAME_NOTE ? "" : place }, 2);
+	html_append_u64(json, kind);
+	cJSON_AddItemToArray(forest->frames_json, json);
+	forest->room -= FRAME_COST + strlen(function) + strlen(place);
+	free(function);
+	free(place);
+	hmputs(forest->frames, (struct frame_entry){ key });
+	return hmlen(forest->frames) - 1;
+}
+
+/* False if the tree had no room for all of it. */
+static bool add_path(struct forest *forest, struct node **tree, const struct stack_line *lines,
+		     const struct site_summary *site)
+{
+	uint64_t parent = 0, bytes[MEASURES];
+
+	for (int measure = 0; measure < MEASURES; measure++)
+		bytes[measure] = html_measures[measure](site);
+	for (ptrdiff_t i = arrlen(lines) - 1; i >= 0; i--) {
+		ptrdiff_t frame = find_frame(forest, &lines[i]), index;
+		uint64_t key = parent << 32 | frame;
+
+		if (frame < 0)
+			return false;
+		index = hmgeti(*tree, key);
+		if (index < 0 && forest->room <= 0)
+			return false;
+		if (index < 0) {
+			index = hmlen(*tree);
+			hmputs(*tree, (struct node){ .key = key });
+			forest->room -= NODE_COST;
+		}
+		for (int measure = 0; measure < MEASURES; measure++)
+			(*tree)[index].bytes[measure] += bytes[measure];
+		parent = index + 1;
+	}
+	return true;
+}
+
+static struct stack_line *lines_of(const struct stacks *stacks, uint32_t stack, bool python_only)
+{
+	struct stack_line *all = stack_text_lines(stacks, stack), *kept = NULL;
+	const char *note = NULL;
+
+	array_for_each(line, all)
+		if (!python_only || is_python_module(line->module))
+			arrput(kept, *line);
+	if (!all)
+		note = stack == STACK_INHERITED ? "(from before the capture)" : "(no stack)";
+	else if (!kept)
+		note = "(no Python frame)";
+	else if (stacks_truncated(stacks, stack))
+		note = "(outer frames not known)";
+	if (note)
+		arrput(kept, (struct stack_line){ .function = note });
+	arrfree(all);
+	return kept;
+}
+
+/* "nodes" is flat: the parent, the frame and the bytes of each in turn, parents first. */
+static void add_tree(struct forest *forest, const struct ranked_site *sites, bool python_only,
+		     cJSON *json)
+{
+	cJSON *nodes = cJSON_AddArrayToObject(json, "nodes");
+	struct node *tree = NULL;
+	uint64_t cut = 0;
+
+	array_for_each(each, sites) {
+		struct stack_line *lines =
+			lines_of(forest->stacks, each->site->site->key, python_only);
+
+		cut += !add_path(forest, &tree, lines, each->site);
+		arrfree(lines);
+	}
+	map_for_each(node, tree) {
+		html_append_u64(nodes, node->key >> 32);
+		html_append_u64(nodes, (uint32_t)node->key);
+		for (int measure = 0; measure < MEASURES; measure++)
+			html_append_u64(nodes, node->bytes[measure]);
+	}
+	json_add_u64(json, "cut_sites", cut);
+	hmfree(tree);
+}
+
+static int compare_ranked(const void *left, const void *right)
+{
+	const struct ranked_site *a = left, *b = right;
+
+	return COMPARE(b->share, a->share) ?: COMPARE(a->site, b->site);
+}
+
+static struct ranked_site *rank_sites(const struct html_pool *pool)
+{
+	struct ranked_site *sites = NULL;
+
+	array_for_each(site, pool->summary->sites) {
+		double share = 0;
+
+		for (int measure = 0; measure < MEASURES; measure++)
+			share = MAX(share, (double)html_measures[measure](site) /
+						   MAX(pool->totals[measure], 1));
+		if (share > 0)
+			arrput(sites, ((struct ranked_site){ site, share }));
+	}
+	array_sort(sites, compare_ranked);
+	return sites;
+}
+
+static bool has_python(const struct stacks *stacks, const struct ranked_site *sites)
+{
+	bool found = false;
+
+	for (size_t i = 0; !found && i < arrlenu(sites); i++) {
+		struct stack_line *lines = stacks_lines(stacks, sites[i].site->site->key);
+
+		array_for_each(line, lines)
+			found |= is_python_module(line->module);
+		arrfree(lines);
+	}
+	return found;
+}
+
+void html_add_flames(const struct html_page *page)
+{
+	struct forest forest = {
+		.stacks = page->model->stacks,
+		.frames_json = cJSON_AddArrayToObject(page->json, "frames"),
+	};
+	int64_t room = ROOM;
+
+	array_for_each(pool, page->pools) {
+		struct ranked_site *sites = rank_sites(pool);
+		/* Each may use a good part of what those before it left. */
+		int64_t granted = room / MIN(page->pools + arrlen(page->pools) - pool,
+					     pool->major ? 3 : HTML_MAX_POOLS);
+		int64_t held_back = 0;
+
+		if (has_python(forest.stacks, sites)) {
+			held_back = granted / 2;
+			forest.room = granted - held_back;
+			add_tree(&forest, sites, true,
+				 cJSON_AddObjectToObject(pool->json, "python"));
+		} else {
+			forest.room = granted;
+		}
+		forest.room += held_back;
+		add_tree(&forest, sites, false, cJSON_AddObjectToObject(pool->json, "native"));
+		room -= granted - forest.room;
+		arrfree(sites);
+	}
+	hmfree(forest.frames);
+}
