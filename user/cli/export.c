@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/request_options.h"
 #include "output/chronicle_chrome.h"
+#include "output/html.h"
 #include "requests/load.h"
 #include "requests/timeline.h"
 
@@ -97,16 +98,37 @@ static int export_chrome(const struct options *options)
 	return err;
 }
 
+static int export_html(const struct options *options)
+{
+	struct out_file *file;
+	int err;
+
+	if (arrlen(options->captures) > 1 || options->requests.paths)
+		return log_error(
+			-EINVAL,
+			"a page shows one capture, and no --requests; --format chrome joins several");
+	err = out_file_open(options->output, &file);
+	if (err)
+		return err;
+	err = html_print_capture(options->captures[0], out_file_stream(file));
+	if (!err)
+		return out_file_commit(file);
+	out_file_discard(file);
+	return err;
+}
+
 /* The first is the default. */
 static const struct format formats[] = {
 	{ "chrome", export_chrome },
+	{ "html", export_html },
 };
 
 static const struct argp_option option_table[] = {
 	{ .doc = "Output:" },
 	{ "output", 'o', "OUT", 0, "The file to write; - is standard output, and .gz compresses",
 	  0 },
-	{ "format", 'f', "FORMAT", 0, "chrome (the default): a timeline for ui.perfetto.dev", 0 },
+	{ "format", 'f', "FORMAT", 0,
+	  "chrome (the default): a timeline for ui.perfetto.dev; html: a report for a browser", 0 },
 	{ .doc = "More on the same timeline:" },
 	{ "requests", OPTION_REQUESTS, "DIR", 0,
 	  "vLLM request statistics, as for `tideline requests`; may be repeated", 0 },
@@ -118,7 +140,7 @@ static const struct format *find_format(const struct argp_state *state, const ch
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		if (strcmp(formats[i].name, name) == 0)
 			return &formats[i];
-	argp_error(state, "there is no format '%s'; --format takes chrome", name);
+	argp_error(state, "there is no format '%s'; --format takes chrome or html", name);
 	return NULL;
 }
 
@@ -161,6 +183,7 @@ static const struct argp argp = {
 	.doc = "Turn captures into a file for another tool. Several captures, also from different hosts, share one timeline on the wall clock. Needs no privileges.\v"
 	       "Examples:\n"
 	       "  tideline export service.tide --format chrome -o service.json\n"
+	       "  tideline export service.tide --format html -o service.html\n"
 	       "  tideline export node1.tide node2.tide -o job.json.gz\n"
 	       "  tideline export worker.tide --requests stats/ -o serving.json",
 	.children = (const struct argp_child[]){ { .argp = &request_options_argp }, { 0 } },
