@@ -32,11 +32,11 @@ check_preemption() {
 
 /bin/busybox --install -s /bin
 mount -t devtmpfs devtmpfs /dev
-exec >/dev/ttyS1 2>&1
-stty -F /dev/ttyS1 -opost
+exec >"$TESTS_PORT" 2>&1
+stty -F "$TESTS_PORT" -opost
 set_up
 echo "guest: Linux $(uname -r)"
 cd /tideline && check_preemption && sh /command && echo "guest: passed"
 # Setting the port waits until its output has drained.
-stty -F /dev/ttyS1 opost
+stty -F "$TESTS_PORT" opost
 poweroff -f

@@ -1,49 +1,37 @@
 #!/bin/bash
 # Runs the live tests on Debian's cloud kernels, in QEMU. Needs neither root nor KVM.
 #
-# usage: run.sh BUILD [5.10|6.1|6.12]...      (default: 5.10 6.12)
+# usage: run.sh BUILD KERNEL...     5.10, 6.1 or 6.12; with -arm64, BUILD/arm64's programs run
 #   TESTS="heap stacks"   only these programs of tests/live
 #   RUN="COMMAND"         a shell command to run in the guest instead
-#   TIME_LIMIT=900        seconds for each kernel
+#   TIME_LIMIT=1800       seconds for each kernel
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
+# shellcheck source=tests/kernels/debian.sh
+. "$(dirname "$0")/debian.sh"
 
 MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 overlay mq-deadline crc32c_generic lzo-rle)
-TOOLS=(dmsetup fio mkfs.ext4)
+TOOLS=(busybox dmsetup fio mkfs.ext4)
 
-die() {
-	echo "$0: $*" >&2
-	exit 1
+architecture_of() {
+	[[ $1 = *-arm64 ]] && echo arm64 || echo amd64
 }
 
-# The mirror that apt already uses for an archive.
-mirror() {
-	# shellcheck disable=SC2016 # apt expands it
-	apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sort -u | sed -n 1p | grep . ||
-		die "apt knows no $1 archive: add one to its sources and run apt-get update"
-}
-
-# Downloads a kernel's package into the current folder, leaving the system's apt state alone.
+# Downloads a kernel's package into the current folder.
 download_kernel() {
-	local archive suite meta=linux-image-cloud-amd64 uri image
-	local apt=(-qq -o Dir::Etc::SourceList=/dev/null -o "Dir::Etc::SourceParts=$PWD/sources"
-		-o "Dir::State::Lists=$PWD/lists" -o "Dir::Cache=$PWD" -o Dir::State::Status=/dev/null
-		-o Acquire::Languages=none -o "APT::Sandbox::User=$(id -un)")
+	local architecture suite meta=linux-image-cloud image
 
-	case $1 in
-	5.10) archive=Debian suite=bullseye ;;
-	6.1) archive=Debian suite=bookworm ;;
-	6.12) archive=Debian-Security suite=bookworm-security meta=linux-image-6.12-cloud-amd64 ;;
-	*) die "no kernel $1: choose 5.10, 6.1 or 6.12" ;;
+	architecture=$(architecture_of "$1")
+	case ${1%-arm64} in
+	5.10) suite=bullseye ;;
+	6.1) suite=bookworm ;;
+	6.12) suite=bookworm-security meta=linux-image-6.12-cloud ;;
+	*) die "no kernel $1: choose 5.10, 6.1 or 6.12, or one of them with -arm64" ;;
 	esac
-	uri=$(mirror $archive)
-	mkdir sources lists
-	echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $uri $suite main" \
-		>sources/kernel.list
-	apt-get "${apt[@]}" --error-on=any update
-	image=$(apt-cache "${apt[@]}" --no-all-versions show $meta |
+	private_apt $suite "$architecture"
+	image=$(apt-cache "${APT[@]}" --no-all-versions show "$meta-$architecture" |
 		sed -n 's/^Depends: \([^ ,]*\).*/\1/p')
-	apt-get "${apt[@]}" download "$image"
+	apt-get "${APT[@]}" download "$image"
 }
 
 # Leaves vmlinuz and modules.cpio in the cache.
@@ -78,77 +66,90 @@ archive() {
 
 # The guest's files: busybox, our programs laid out as in the repository, and their libraries.
 build_root() {
-	local root=$work/root name tool
+	local root=$work/$1 programs=$build system='' triplet=x86_64-linux-gnu name tool
+	local executables
 
-	mkdir -p "$root"/{bin,sbin,etc,dev,proc,sys,run,tmp,var/tmp,tideline/build/tests/live}
-	cp "$(command -v busybox)" "$root/bin"
+	[ -e "$root.cpio" ] && return
+	[ "$1" = arm64 ] && programs=$build/arm64 system=$cache/sysroot/arm64 triplet=aarch64-linux-gnu
+	mkdir -p "$root"/{bin,sbin,lib,etc,dev,proc,sys,run,tmp,var/tmp,tideline/build/tests/live}
 	cp "$repository/tests/kernels/init.sh" "$root/init"
 	cp -r "$repository"/{examples,tests} "$root/tideline"
 	echo "${RUN:-tests/run.sh build/tests/live/*}" >"$root/command"
-	strip -o "$root/tideline/build/tideline" "$build/tideline"
-	cp "$build"/*.so "$root/tideline/build"
+	$triplet-strip -o "$root/tideline/build/tideline" "$programs/tideline"
+	cp -r "$programs"/{*.so,python} "$root/tideline/build"
 	for name in ${TESTS:-$(basename -s .c "$repository"/tests/live/*.c)}; do
-		strip -o "$root/tideline/build/tests/live/$name" "$build/tests/live/$name"
+		$triplet-strip -o "$root/tideline/build/tests/live/$name" "$programs/tests/live/$name"
 	done
-	(cd "$build" && find . \( -path './tests/workloads/*' -o -path './examples/*' \) \
-		-type f -executable -exec cp --parents -t "$root/tideline/build" {} +)
+	(cd "$programs" && find tests/workloads examples -type f -executable \
+		-exec cp --parents -t "$root/tideline/build" {} +)
 	for tool in "${TOOLS[@]}"; do
-		cp "$(command -v "$tool")" "$root/bin" || die "no $tool: run make setup"
+		name=$(PATH=$system/usr/bin:$system/usr/sbin:$system/bin:$system/sbin type -P "$tool") ||
+			die "no $tool: run make setup"
+		cp "$name" "$root/bin"
 	done
-	cp /etc/mke2fs.conf "$root/etc"
+	cp "$system/etc/mke2fs.conf" "$root/etc"
 	# glibc loads libgcc_s by hand, for pthread_exit; the C++ workloads bring it along.
-	{ find "$root" -type f -executable -exec ldd {} + 2>/dev/null || true; } |
-		grep -Eo '[[:space:]]/(usr/)?lib[^ ]*' | sort -u | xargs cp -L --parents -t "$root"
+	mapfile -t executables < <(find "$root" -type f -executable)
+	"$repository/packaging/libraries.sh" \
+		"$system/usr/lib/$triplet:$system/lib/$triplet:$system/usr/lib/$triplet/ceph" \
+		"${executables[@]}" | xargs -d '\n' install -t "$root/lib"
+	ln -s lib "$root/lib64"
 	chmod -R a+rX "$root"
-	archive "$root" >"$work/root.cpio"
+	archive "$root" >"$root.cpio"
 }
 
 # The first serial port carries the kernel's log, and the second the tests' output.
 boot() {
-	local console=$cache/$1/console.log output=$cache/$1/tests.log
-	local options="console=ttyS0 loglevel=5 panic=-1 oops=panic softlockup_panic=1"
+	local console=$cache/$1/console.log output=$cache/$1/tests.log started=$SECONDS machine
+	local options="loglevel=5 panic=-1 oops=panic softlockup_panic=1 mitigations=off"
 
-	options+=" mitigations=off tsc=reliable"
-	[ "$1" = 6.12 ] && options+=" preempt=full"
-	cat "$work/root.cpio" "$cache/$1/modules.cpio" >"$work/$1.cpio"
+	if [[ $1 = *-arm64 ]]; then
+		# QEMU's own algorithm signs pointers far faster than the architecture's.
+		machine=(qemu-system-aarch64 -machine virt -cpu "max,pauth-impdef=on,sve=off"
+			-device "pci-serial,chardev=tests")
+		options+=" console=ttyAMA0 TESTS_PORT=/dev/ttyS0"
+	else
+		machine=(qemu-system-x86_64 -device "isa-serial,chardev=tests,index=1")
+		options+=" console=ttyS0 TESTS_PORT=/dev/ttyS1 tsc=reliable"
+	fi
+	[[ $1 = 6.12* ]] && options+=" preempt=full"
+	cat "$work/$(architecture_of "$1").cpio" "$cache/$1/modules.cpio" >"$work/$1.cpio"
 	# With a thread for each CPU, QEMU 7.2 can keep running code that the kernel has since
 	# patched, and then spins for ever where a tracepoint was being switched on.
-	timeout --foreground "${TIME_LIMIT:-900}" qemu-system-x86_64 -accel tcg,thread=single \
+	timeout --foreground "${TIME_LIMIT:-1800}" "${machine[@]}" -accel tcg,thread=single \
 		-smp 2 -m 2G -nodefaults -display none -no-reboot -serial "file:$console" \
-		-serial stdio -kernel "$cache/$1/vmlinuz" -initrd "$work/$1.cpio" \
+		-chardev stdio,id=tests -kernel "$cache/$1/vmlinuz" -initrd "$work/$1.cpio" \
 		-append "$options" </dev/null | tee "$output" || echo "QEMU failed or ran out of time"
 	if grep -E -m 1 -A 40 'WARNING: CPU|BUG:|Oops|Kernel panic|detected stall' "$console"; then
 		echo "the kernel complained: see $console"
 		return 1
 	fi
-	echo "took $SECONDS s"
+	echo "took $((SECONDS - started)) s"
 	grep -qx 'guest: passed' "$output"
 }
 
-[ $# -ge 1 ] || die "usage: run.sh BUILD [5.10|6.1|6.12]..."
-[ "$(uname -m)" = x86_64 ] || die "the guests are x86-64, and run this machine's programs"
+[ $# -ge 2 ] || die "usage: run.sh BUILD KERNEL..."
+[ "$(uname -m)" = x86_64 ] || die "this needs an x86-64 machine, whose programs the guests run"
 repository=$(realpath "$(dirname "$0")/../..")
 build=$(realpath "$1")
 shift
-[ $# -gt 0 ] || set -- 5.10 6.12
 cache=$build/kernels
 mkdir -p "$cache"
 work=$(mktemp -d "$cache/work.XXXXXX")
 trap 'rm -rf "$work"' EXIT
 
-build_root
 for kernel; do
 	fetch_kernel "$kernel"
+	build_root "$(architecture_of "$kernel")"
 done
 # Side by side, as each guest uses one of this machine's CPUs.
-SECONDS=0
-declare -A guests
 for kernel; do
-	(boot "$kernel" | sed -u "s/^/$kernel\t/") &
-	guests[$kernel]=$!
+	[ "$(jobs -r | wc -l)" -lt "$(nproc)" ] || wait -n || true
+	(boot "$kernel" | sed -u "s/^/$kernel\t/" && touch "$work/$kernel.passed") &
 done
+wait
 failed=()
 for kernel; do
-	wait "${guests[$kernel]}" || failed+=("$kernel")
+	[ -e "$work/$kernel.passed" ] || failed+=("$kernel")
 done
 [ ${#failed[@]} -eq 0 ] || die "failed on Linux ${failed[*]}"
