@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "events/python_frames.h"
 
 static void leak_for_a_second(struct story *story, uint32_t stack)
 {
@@ -316,6 +317,28 @@ TEST(deep_stacks_and_long_names_are_shortened_and_a_cut_is_marked)
 			"/src/app.c:20\n");
 }
 
+TEST(a_python_site_is_named_by_its_line_and_by_the_programs_own)
+{
+	static const struct event_symbol symbols[] = {
+		{ 1, 0, "native_add", "" },
+		{ 2, 114, "forward", "/usr/lib/python3/dist-packages/torch/linear.py" },
+		{ 3, 0, "_PyEval_EvalFrameDefault", "" },
+		{ 4, 10, "train", "/home/job/loop.py" },
+	};
+	struct story *story = story_begin();
+
+	story_tell(story, EVENT_MODULE, .module = { 2, PYTHON_MODULE, "" });
+	for (uint32_t id = 1; id <= ARRAY_SIZE(symbols); id++) {
+		story_tell(story, EVENT_FRAME, .frame = { id, 2 - id % 2, id });
+		story_tell(story, EVENT_SYMBOL, .symbol = symbols[id - 1]);
+	}
+	story_tell(story, EVENT_STACK,
+		   .stack = { 1, false, { (const uint32_t[]){ 1, 2, 3, 4 }, 4 } });
+	story_alloc(story, HEAP, 1, 16, 100);
+	assert_contains(story_text(story), "forward (linear.py:114) from loop.py:10");
+	assert_contains(story_text(story), "native_add app forward linear.py:114 train loop.py:10");
+}
+
 TEST(a_targets_text_stays_text)
 {
 	const char *evil = "\033[2J\a\xff\"</script>";
@@ -402,6 +425,7 @@ int main(void)
 		SCOPED_TEST(a_wide_gap_between_rss_and_the_heap_gets_its_likeliest_reason),
 		SCOPED_TEST(ranges_pair_by_id_or_else_by_thread),
 		SCOPED_TEST(deep_stacks_and_long_names_are_shortened_and_a_cut_is_marked),
+		SCOPED_TEST(a_python_site_is_named_by_its_line_and_by_the_programs_own),
 		SCOPED_TEST(a_targets_text_stays_text),
 		SCOPED_TEST(at_gives_an_earlier_state_with_names_that_came_later),
 		SCOPED_TEST(a_cut_capture_is_reported_and_said_to_be_incomplete),

@@ -90,10 +90,10 @@ static struct words describe_growing(const struct site_summary *site)
 {
 	if (!site->suspect)
 		return describe_live(site);
-	return words_of(
-		"%s/s while traced: %s of early blocks outlived their window, in %d of the latest ones",
-		units_bytes(site->growth.bytes_per_s).text, units_bytes(site->survival.bytes).text,
-		__builtin_popcount(site->survival.windows));
+	return words_of("%s/s while traced: %s of early blocks outlived %d recent windows",
+			units_bytes(site->growth.bytes_per_s).text,
+			units_bytes(site->survival.bytes).text,
+			__builtin_popcount(site->survival.windows));
 }
 
 static struct words describe_step_leaks(const struct site_summary *site)

@@ -213,6 +213,33 @@ static const char *reason_for_no_stack(uint32_t stack)
 					: "(unattributed: no stack was recorded)";
 }
 
+/* While operators are marked, the innermost Python lines are those that mark them. */
+static size_t find_python_label_line(const struct stack_line *lines, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (is_python(&lines[i]) &&
+		    strcmp(lines[i].function ?: "", "__torch_dispatch__") == 0)
+			return i + 1 + find_python_line(lines + i + 1, count - i - 1);
+	}
+	return find_python_line(lines, count);
+}
+
+/* For an inlined helper, its caller; for a Python library's line, the program's own. Else NULL. */
+static char *telling_caller(const struct stack_line *lines, size_t chosen)
+{
+	static const char *const libraries[] = { "*/site-packages/*", "*/dist-packages/*",
+						 "*/lib/python3*", "<frozen *", NULL };
+
+	if (!is_python(&lines[chosen]))
+		return lines[chosen].inlined && lines[chosen + 1].function
+			       ? function_of(&lines[chosen + 1], false)
+			       : NULL;
+	for (size_t i = chosen; i < arrlenu(lines); i++)
+		if (is_python(&lines[i]) && !matches(libraries, lines[i].file))
+			return i == chosen ? NULL : place_of(&lines[i], false);
+	return NULL;
+}
+
 struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
 {
 	struct stack_line *lines = stacks_lines(stacks, stack);
@@ -224,15 +251,12 @@ struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack)
 		snprintf(label.text, sizeof(label.text), "%s", reason_for_no_stack(stack));
 		return label;
 	}
-	chosen = find_python_line(lines, arrlenu(lines));
+	chosen = find_python_label_line(lines, arrlenu(lines));
 	if (chosen == arrlenu(lines))
 		chosen = find_telling_line(lines, count_without_startup(lines));
 	function = function_of(&lines[chosen], false);
 	place = place_of(&lines[chosen], false);
-	/* An inlined function is often a small helper with many callers. */
-	caller = lines[chosen].inlined && lines[chosen + 1].function
-			 ? function_of(&lines[chosen + 1], false)
-			 : NULL;
+	caller = telling_caller(lines, chosen);
 	snprintf(label.text, sizeof(label.text), "%s%s (%s)%s%s",
 		 chosen && is_arena(lines) ? PYTHON_ARENA_FUNCTION " for " : "", function, place,
 		 caller ? " from " : "", caller ?: "");
