@@ -175,7 +175,7 @@ bench: test-programs $(BENCH_PROGRAMS) ## measure against the peers; BENCH=NAME 
 C_FILES := $(wildcard $(foreach dir,bpf vmlinux user/* tests/* examples packaging,$(dir)/*.[ch] $(dir)/*.cc))
 SHELL_FILES := $(wildcard .ci/run examples/*.sh packaging/*sh tests/*.sh tests/*/*.sh)
 SHIPPED_PYTHON := $(wildcard user/*/*.py examples/*.py)
-tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),$(WARNINGS) -I.,$(C_FLAGS)))
+tidy_flags = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS),$(if $(filter %.cc,$<),-std=gnu++17 -fsized-deallocation $(WARNINGS) -I.,$(C_FLAGS)))
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
 	$(call step,TIDY)

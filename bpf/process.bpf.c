@@ -106,9 +106,10 @@ int thread_exit(void *context __attribute__((unused)))
 	struct signal_struct *signal;
 	bool whole_group;
 
+	/* First, as user space may be done with the process before its last threads get here. */
+	bpf_map_delete_elem(&threads, &key);
 	if (!process)
 		return 0;
-	bpf_map_delete_elem(&threads, &key);
 	signal = BPF_CORE_READ(task, signal);
 	whole_group = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT;
 	if (BPF_CORE_READ(signal, live.counter) == 0) {

@@ -4,7 +4,8 @@
 #include "trace/budget.h"
 
 #define TICK_NS (20 * NS_PER_MS)
-#define TICKS	(600 * NS_PER_SEC / TICK_NS)
+#define SECONDS 600
+#define TICKS	(SECONDS * NS_PER_SEC / TICK_NS)
 
 struct run {
 	int windows;
@@ -35,7 +36,7 @@ static struct run simulate(double load, int threads)
 		spent_until[tick] = lanes[0].spent_ns;
 		run.worst_share = MAX(run.worst_share, (double)(spent_until[tick] - (tick < span ? 0 : spent_until[tick - span])) / (span * TICK_NS));
 	}
-	run.mean_share = (double)lanes[0].spent_ns / (TICKS * TICK_NS);
+	run.mean_share = (double)lanes[0].spent_ns / (SECONDS * NS_PER_SEC);
 	return run;
 }
 
