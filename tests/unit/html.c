@@ -216,6 +216,18 @@ TEST(heat_maps_hold_every_request_where_it_belongs)
 	assert_int_equal(requests, 2 * STEPS);
 }
 
+/* The story's first frame is main's. */
+static uint32_t called_by_main(struct story *story, const char *function)
+{
+	uint32_t frames[] = { ++story->frames, 1 };
+
+	story_tell(story, EVENT_FRAME, .frame = { frames[0], 1, 0x1000 + frames[0] });
+	story_tell(story, EVENT_SYMBOL, .symbol = { frames[0], 1, function, "/src/app.c" });
+	story->stacks++;
+	story_tell(story, EVENT_STACK, .stack = { story->stacks, false, { frames, 2 } });
+	return story->stacks;
+}
+
 TEST(a_flood_of_stacks_is_cut_but_keeps_its_totals_and_its_largest_site)
 {
 	const uint64_t sites = 20000;
@@ -225,13 +237,11 @@ TEST(a_flood_of_stacks_is_cut_but_keeps_its_totals_and_its_largest_site)
 	const char *page;
 	size_t size;
 
-	for (uint64_t i = 1; i <= sites; i++) {
-		char functions[200];
-
-		snprintf(functions, sizeof(functions), "a%050zu b%050zu main", i, i);
-		story_alloc(story, HEAP, story_stack(story, functions), i * 4096, 64);
-	}
-	story_alloc(story, HEAP, story_stack(story, "needle main"), GIB, 4096);
+	story_stack(story, "main");
+	for (uint64_t i = 1; i <= sites; i++)
+		story_alloc(story, HEAP, called_by_main(story, scope_printf("f%099zu", i)),
+			    i * 4096, 64);
+	story_alloc(story, HEAP, called_by_main(story, "needle"), GIB, 4096);
 	page = write_page(story, "page.html", false);
 	data = data_of(page);
 	pool = item_at(data, "pools", 0);
@@ -245,6 +255,22 @@ TEST(a_flood_of_stacks_is_cut_but_keeps_its_totals_and_its_largest_site)
 			live_bytes += node[2 + LIVE];
 	}
 	assert_int_equal(live_bytes, sites * 64 + 4096);
+}
+
+TEST(export_writes_the_page_from_a_file_or_a_pipe_and_takes_one_capture)
+{
+	const char *capture = story_capture(training_story()), *page = temp_path("out.html");
+
+	output_of(TIDELINE("export", capture, "--format", "html", "-o", page));
+	assert_true(cJSON_Compare(data_of(page), training_data(), true));
+	assert_contains(file_contents(page, NULL), "Mike Bostock");
+	output_of(ARGS("sh", "-c", "cat \"$1\" | \"$0\" export /dev/stdin -f html -o \"$2\"",
+		       build_path("tideline"), capture, page));
+	assert_int_equal(cJSON_GetArraySize(json_at(item_at(data_of(page), "pools", 0), "maps")),
+			 1);
+	assert_int_not_equal(child_wait(child_start(TIDELINE("export", capture, capture, "-f",
+							     "html", "-o", page))),
+			     0);
 }
 
 TEST(the_page_works_in_a_browser)
@@ -266,6 +292,7 @@ int main(void)
 		SCOPED_TEST(the_address_map_shows_each_hole_at_the_peak_and_at_the_end),
 		SCOPED_TEST(heat_maps_hold_every_request_where_it_belongs),
 		SCOPED_TEST(a_flood_of_stacks_is_cut_but_keeps_its_totals_and_its_largest_site),
+		SCOPED_TEST(export_writes_the_page_from_a_file_or_a_pipe_and_takes_one_capture),
 		SCOPED_TEST(the_page_works_in_a_browser),
 	};
 
