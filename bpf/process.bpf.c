@@ -2,6 +2,7 @@
 #include "bpf/probes.bpf.h"
 
 #define SIGURG		  23
+#define RT_DELETE	  2
 #define SIGNAL_GROUP_EXIT 0x4
 
 /* Threads that we signalled, so that user space can tell our SIGURG from a socket's. */
@@ -25,11 +26,14 @@ __noinline int loader_called(__u32 slot)
 {
 	struct process_slot *process = slot_at(slot);
 	struct task_struct *task = current_task();
-	__u32 tid = current_tid();
+	__u32 tid = current_tid(), state;
 
 	if (!process)
 		return 0;
-	__sync_fetch_and_add(&process->generation, 1);
+	/* Only an unload frees addresses for other code, and relearning every rule is dear. */
+	if (bpf_probe_read_user(&state, sizeof(state), (void *)process->loader_state) ||
+	    state == RT_DELETE)
+		__sync_fetch_and_add(&process->generation, 1);
 	/*
 	 * The signal stops the thread for its tracer, and is ignored if that has died. A blocked
 	 * one would stop nothing, and could turn up in the program's sigwait().

@@ -14,7 +14,15 @@ struct code {
 	struct module *module;
 };
 
+#define RECENT_BITS 12
+
 struct code_map {
+	/* Deep stacks come in thousands, with the same few addresses. Good for the latest code. */
+	struct recent {
+		uint64_t address;
+		struct code_location location;
+	} * recent;
+	uint64_t changed_ns;
 	struct code *history;	  /* oldest first */
 	struct range_map *latest; /* values index the history */
 };
@@ -24,6 +32,7 @@ struct code_map *code_map_new(void)
 	struct code_map *map = xcalloc(1, sizeof(*map));
 
 	map->latest = range_map_new();
+	map->recent = xcalloc(1 << RECENT_BITS, sizeof(*map->recent));
 	return map;
 }
 
@@ -33,6 +42,7 @@ void code_map_free(struct code_map *map)
 		return;
 	range_map_free(map->latest);
 	arrfree(map->history);
+	free(map->recent);
 	free(map);
 }
 
@@ -59,6 +69,10 @@ bool code_map_add(struct code_map *map, const struct mapping *mapping, struct mo
 	/* JIT code needs no entry unless it hides a module, and a JIT never stops mapping. */
 	if (!mapping->inode && !replaces)
 		return false;
+	if (replaces) {
+		memset(map->recent, 0, sizeof(*map->recent) << RECENT_BITS);
+		map->changed_ns = MAX(map->changed_ns, time_ns);
+	}
 	arrput(map->history, code);
 	range_map_remove(map->latest, &range, NULL, NULL);
 	range_map_insert(map->latest, &range);
@@ -71,7 +85,7 @@ static bool to_module_address(const struct code *code, uint64_t address, uint64_
 						   address - code->start + code->offset, in_module);
 }
 
-struct code_location code_map_locate(const struct code_map *map, uint64_t address, uint64_t time_ns)
+static struct code_location search(const struct code_map *map, uint64_t address, uint64_t time_ns)
 {
 	const struct range *range = range_map_find(map->latest, address);
 	uint64_t in_module;
@@ -86,6 +100,17 @@ struct code_location code_map_locate(const struct code_map *map, uint64_t addres
 		break;
 	}
 	return (struct code_location){ NULL, address };
+}
+
+struct code_location code_map_locate(const struct code_map *map, uint64_t address, uint64_t time_ns)
+{
+	struct recent *recent = &map->recent[hash_word(0, address) >> (64 - RECENT_BITS)];
+
+	if (time_ns < map->changed_ns)
+		return search(map, address, time_ns);
+	if (recent->address != address || !recent->location.module)
+		*recent = (struct recent){ address, search(map, address, time_ns) };
+	return recent->location;
 }
 
 bool code_map_read_constant(const struct code_map *map, uint64_t address, char *text, size_t size)

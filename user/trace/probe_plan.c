@@ -136,7 +136,8 @@ static void plan_python(struct probe_plan *plan, struct elf_file *file)
 		  (struct planned_probe){
 			  .function_address = destructor->address,
 			  .emulated = site.emulated,
-			  .site = { { ACTION_PYTHON_CODE_FREE }, CHANNEL_PROCESS },
+			  .site = { .shape.action = ACTION_PYTHON_CODE_FREE,
+				    .channel = CHANNEL_PROCESS },
 		  });
 }
 

@@ -7,6 +7,8 @@
 #include "events/event.h"
 
 #define CHANNEL_BIT(channel) (1U << (channel))
+#define DEVICE_RUNTIME_CHANNELS \
+	(CHANNEL_BIT(CHANNEL_HAL) | CHANNEL_BIT(CHANNEL_ACL) | CHANNEL_BIT(CHANNEL_CUDA))
 
 /* How a call names the memory's device. */
 enum device_rule {

@@ -1,6 +1,7 @@
 #include "trace/process.h"
 
 #include <errno.h>
+#include <link.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/pidfd.h>
@@ -29,16 +30,16 @@ static struct attachment *attachment_of(struct process *process, struct module *
 	return &arrlast(process->attachments);
 }
 
-/* A held process is seen from the hook's first call, and a copy's table is its parent's. */
-static void locate_hook_state(struct process *process, const struct module *module,
-			      const struct planned_probe *probe, uint64_t probe_address)
+/* Where a variable of the probe's module lies in the process, or 0. */
+static uint64_t locate(const char *variable, const struct module *module,
+		       const struct planned_probe *probe, uint64_t probe_address)
 {
-	uint64_t state, probe_in_module;
+	uint64_t in_module, probe_in_module;
 
-	if (!process->options.held && !process->options.is_copy &&
-	    elf_file_find_object(module->elf, HOOK_STATE_SYMBOL, &state) &&
-	    elf_file_address_of(module->elf, probe->offset, &probe_in_module))
-		process->unread_hook_state = probe_address - probe_in_module + state;
+	if (!elf_file_find_object(module->elf, variable, &in_module) ||
+	    !elf_file_address_of(module->elf, probe->offset, &probe_in_module))
+		return 0;
+	return probe_address - probe_in_module + in_module;
 }
 
 static void set_sites(struct process *process, const struct module *module,
@@ -58,8 +59,18 @@ static void set_sites(struct process *process, const struct module *module,
 		    probes_set_site(process->context->probes, &entry.key, &site))
 			continue;
 		hmputs(process->sites, entry);
-		if (site.channel == CHANNEL_HOOK)
-			locate_hook_state(process, module, probe, entry.key.address);
+		/* A held process is seen from the hook's first call, and a copy's table is its
+		 * parent's. */
+		if (site.channel == CHANNEL_HOOK && !process->options.held &&
+		    !process->options.is_copy)
+			process->unread_hook_state =
+				locate(HOOK_STATE_SYMBOL, module, probe, entry.key.address);
+		if (site.shape.action == ACTION_LOADER) {
+			uint64_t debug = locate("_r_debug", module, probe, entry.key.address);
+
+			process->slot->loader_state =
+				debug ? debug + offsetof(struct r_debug, r_state) : 0;
+		}
 	}
 }
 
@@ -280,6 +291,7 @@ void process_after_exec(struct process *process, uint64_t time_ns)
 {
 	process->options.is_copy = false;
 	process->hook_sequence = 0;
+	process->slot->loader_state = 0;
 	process->slot->hook_serves_library = false;
 	memset(process->slot->named_domains, 0, sizeof(process->slot->named_domains));
 	process_emit_identity(process, EVENT_EXEC, time_ns);

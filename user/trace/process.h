@@ -60,8 +60,10 @@ struct process {
 			       */
 	uint32_t in_window;   /* channels that the stream knows as open */
 	uint32_t ever_opened;
-	uint32_t paused; /* channels that are between windows */
-	bool has_explained_windows;
+	uint32_t paused;   /* channels that are between windows */
+	uint32_t windowed; /* those that the budget has ever paused */
+	uint64_t paused_ns;
+	bool has_explained_overspending;
 	struct budget budget;
 	struct pages *pages;	    /* while CHANNEL_PAGES is open */
 	uint64_t unread_hook_state; /* its address, once the hook is mapped */

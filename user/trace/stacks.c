@@ -8,6 +8,7 @@
 #include "trace/python_stack.h"
 
 #define FIRST_PRUNING 100000
+#define RECENT_FRAMES 8192
 
 struct frame_key {
 	uint64_t module;
@@ -34,10 +35,10 @@ struct stacks {
 		bool is_raw;
 		bool is_used;
 	} * keys;
-	struct {
+	struct frame_entry {
 		struct frame_key key;
 		uint32_t value;
-	} * frames;
+	} * frames, recent_frames[RECENT_FRAMES]; /* most frames were just seen */
 	/* By a hash of the frames' locations, so the same in every process and generation. */
 	struct {
 		uint64_t key;
@@ -112,10 +113,15 @@ static uint32_t frame_id(struct stacks *stacks, const struct mixed_frame *frame,
 		python->key ? (struct frame_key){ python_module_id(stacks, time_ns), python->key }
 			    : (struct frame_key){ module_id(stacks, call->module, time_ns),
 						  call->address + 1 };
-	uint32_t id = hmget(stacks->frames, key);
+	struct frame_entry *recent =
+		&stacks->recent_frames[hash_word(key.module, key.address) % RECENT_FRAMES];
+	uint32_t id;
 
-	if (id)
-		return id;
+	if (!recent->value || recent->key.address != key.address ||
+	    recent->key.module != key.module)
+		*recent = (struct frame_entry){ key, hmget(stacks->frames, key) };
+	if (recent->value)
+		return recent->value;
 	id = hmlen(stacks->frames) + 1;
 	hmput(stacks->frames, key, id);
 	emit_at(stacks->emitter, time_ns,

@@ -7,10 +7,6 @@
 #include "base/containers.h"
 #include "base/log.h"
 
-#define DEVICE_CHANNELS                                                                    \
-	(CHANNEL_BIT(CHANNEL_HOOK) | CHANNEL_BIT(CHANNEL_HAL) | CHANNEL_BIT(CHANNEL_ACL) | \
-	 CHANNEL_BIT(CHANNEL_CUDA))
-
 const char survey_no_allocator_advice[] =
 	"no file that it has loaded has a malloc symbol, as in Go or a stripped static program; use a build with symbols, name the functions with --alloc and --free, or follow its pages with --level pages";
 const char survey_refusal_advice[] =
@@ -87,7 +83,9 @@ enum trace_level survey_level(const struct survey *survey, enum trace_level aske
 {
 	if (asked != TRACE_AUTO)
 		return asked;
-	return survey->channels & DEVICE_CHANNELS ? TRACE_POOLS : TRACE_HEAP;
+	return survey->channels & (DEVICE_RUNTIME_CHANNELS | CHANNEL_BIT(CHANNEL_HOOK))
+		       ? TRACE_POOLS
+		       : TRACE_HEAP;
 }
 
 bool survey_lacks_allocator(const struct survey *survey, enum trace_level level)
