@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/support/sandbox.h"
@@ -285,6 +286,36 @@ TEST(a_link_does_not_lead_out_of_the_targets_root)
 	assert_contains(json_shown(json_at(report, "notices")), "CAP_CHECKPOINT_RESTORE");
 }
 
+static void trace_private_copy(bool deleted, uint64_t more_capabilities)
+{
+	const char *root = image_mount(leaker_image()), *app = scope_printf("%s/app", root);
+	struct child *leaker, *tracer;
+
+	assert_return_code(chown(app, NOBODY, NOBODY) ?: chmod(app, 0700), errno);
+	leaker = start_leaker((struct sandbox){ .root = root, .as_nobody = true }, "10");
+	if (deleted)
+		assert_return_code(unlink(app), errno);
+	tracer = start_tracer(
+		(struct sandbox){ .capabilities = least_capabilities() | more_capabilities },
+		RECORD("-p", child_pid_text(leaker)));
+	leak_and_exit(leaker);
+	assert_leaked(report_when_done(tracer), child_pid(leaker), 10);
+}
+
+TEST(another_users_files_take_one_more_capability_and_deleted_ones_two)
+{
+	trace_private_copy(false, CAP(DAC_READ_SEARCH));
+	trace_private_copy(true, CAP(DAC_READ_SEARCH) | CAP(CHECKPOINT_RESTORE));
+}
+
+TEST(block_io_alone_needs_no_access_to_processes)
+{
+	child_expect(sandbox_start((struct sandbox){ .capabilities = CAP(BPF) | CAP(PERFMON) |
+								     CAP(SYS_RESOURCE) },
+				   SERVE("--duration", "1ms")),
+		     0);
+}
+
 static size_t count_descriptors(struct served served)
 {
 	return arrlenu(files_matching(scope_printf("/proc/%d/fd/*", child_pid(served.child))));
@@ -334,6 +365,8 @@ int main(void)
 		SCOPED_TEST(a_missing_capability_is_named),
 		SCOPED_TEST(perf_events_without_sys_admin_work_or_name_it),
 		SCOPED_TEST(a_link_does_not_lead_out_of_the_targets_root),
+		SCOPED_TEST(another_users_files_take_one_more_capability_and_deleted_ones_two),
+		SCOPED_TEST(block_io_alone_needs_no_access_to_processes),
 		SCOPED_TEST(containers_that_ended_leave_nothing_open_and_share_their_stacks),
 	};
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <math.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,6 +30,19 @@ static const char *response_to(struct served served, const char *method, const c
 	return http_receive(http_send(served.port, method, path), NULL);
 }
 
+/* The texts in a gzipped page. */
+static const char *unzipped(struct served served, const char *path)
+{
+	size_t size;
+	const char *response = http_receive(http_send(served.port, "GET", path), &size);
+	const char *body = strstr(response, "\r\n\r\n") + strlen("\r\n\r\n");
+	FILE *file = xchecked(fopen(temp_path("page.gz"), "we"));
+
+	fwrite(body, 1, response + size - body, file);
+	fclose(file);
+	return output_of(ARGS("sh", "-c", "zcat <\"$0\" | tr -d '\\000'", temp_path("page.gz")));
+}
+
 TEST(every_page_tells_of_the_leak_and_nothing_can_be_changed)
 {
 	struct child *leaker = workload_start(WORKLOAD("leaker", "40"));
@@ -47,6 +61,8 @@ TEST(every_page_tells_of_the_leak_and_nothing_can_be_changed)
 	report = parse_json(http_get(served.port, "/report.json?any=query"));
 	assert_true(bool_at(report, "complete"));
 	assert_live(pool_named(report, "heap"), "leak", 40, 4000);
+	assert_contains(unzipped(served, "/debug/pprof/heap?pool=heap"), "leaker.c");
+	assert_contains(response_to(served, "GET", "/debug/pprof/heap?pool=hal"), " 404 ");
 
 	assert_contains(response_to(served, "POST", "/metrics"), " 405 ");
 	assert_contains(response_to(served, "DELETE", "/"), "Allow: GET");

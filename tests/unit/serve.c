@@ -193,6 +193,27 @@ TEST(the_last_file_alone_says_what_one_long_capture_does)
 	}
 }
 
+TEST(a_suspect_of_several_windows_stays_one)
+{
+	struct story *story = story_begin();
+	uint32_t leak = story_stack(story, "leak");
+	const cJSON *whole, *carried;
+
+	for (uint64_t window = 1; window <= 5; window++) {
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+		story_alloc(story, HEAP, leak, window * 4096, 1000);
+		wait_a_while(story, 3 * NS_PER_SEC);
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+		wait_a_while(story, 27 * NS_PER_SEC);
+	}
+	carried = REPORT_OF(told(story, (struct keeper_options){ .period_ns = NS_PER_SEC }));
+	whole = story_json(story);
+	assert_int_equal(int_at(site_of(pool_named(whole, "heap"), "leak"), "outlived_bytes"),
+			 5000);
+	assert_same(pool_named(carried, "heap"), pool_named(whole, "heap"),
+		    ARGS("sites", "windows"));
+}
+
 TEST(processes_that_ended_do_not_pile_up)
 {
 	struct story *story = story_begin();
@@ -451,6 +472,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCOPED_TEST(the_last_file_alone_says_what_one_long_capture_does),
+		SCOPED_TEST(a_suspect_of_several_windows_stays_one),
 		SCOPED_TEST(processes_that_ended_do_not_pile_up),
 		SCOPED_TEST(the_directory_keeps_its_limit_across_runs_and_what_was_set_aside),
 		SCOPED_TEST(only_its_own_files_are_deleted),

@@ -17,6 +17,15 @@
 			&(pool)->family->process->second_step_ns                                   \
 	}
 
+/* What a carried site's list holds. */
+enum site_number {
+	SITE_ROSE_NS,
+	SITE_OUTLIVED_BYTES,
+	SITE_OUTLIVED_NS,
+	SITE_OUTLIVED_WINDOWS,
+	SITE_FLOORS, /* and on, if it has any */
+};
+
 struct restatement {
 	const struct model *model;
 	const struct event_sink *sink;
@@ -73,11 +82,16 @@ static void restate_site(const struct restatement *out, const struct site *site)
 {
 	const struct history *history = &site->history;
 	bool inherited = site->key == STACK_INHERITED;
-	uint64_t numbers[1 + HISTORY_SPANS] = { history->rose_ns };
+	uint64_t numbers[SITE_FLOORS + HISTORY_SPANS] = {
+		[SITE_ROSE_NS] = history->rose_ns,
+		[SITE_OUTLIVED_BYTES] = site->survival.bytes,
+		[SITE_OUTLIVED_NS] = (double)site->survival.seconds * NS_PER_SEC,
+		[SITE_OUTLIVED_WINDOWS] = site->survival.windows,
+	};
 	uint32_t spans = history->floors ? history->last_span + 1 : 0;
 
 	for (uint32_t i = 0; i < spans; i++)
-		numbers[1 + i] = MIN(history->floors[i], 0x1p63F);
+		numbers[SITE_FLOORS + i] = MIN(history->floors[i], 0x1p63F);
 	emit(out, (struct event){ EVENT_CARRIED_SITE,
 				  .carried_site = {
 					  .stack = inherited ? STACK_UNKNOWN : site->key,
@@ -88,7 +102,7 @@ static void restate_site(const struct restatement *out, const struct site *site)
 					  .allocated_bytes = site->tally.allocated_bytes,
 					  .start_ns = history->start_ns,
 					  .changed_ns = history->changed_ns,
-					  .floors = { numbers, 1 + spans },
+					  .floors = { numbers, SITE_FLOORS + spans },
 				  } });
 }
 
@@ -310,27 +324,26 @@ static void apply_block(struct pool *pool, const struct event *event)
 				 &moment);
 }
 
-/* The list has when it last rose, and then its floors if it has any. */
 static void apply_history(struct history *history, const struct event_carried_site *carried)
 {
 	uint64_t last_span = (carried->changed_ns - carried->start_ns) >> carried->span_shift;
 	const struct u64_list *numbers = &carried->floors;
 
 	history_clear(history);
-	if (!numbers->count || !carried->span_shift || carried->start_ns > carried->changed_ns ||
+	if (!carried->span_shift || carried->start_ns > carried->changed_ns ||
 	    last_span >= HISTORY_SPANS)
 		return;
 	*history = (struct history){ .start_ns = carried->start_ns,
 				     .changed_ns = carried->changed_ns,
-				     .rose_ns = numbers->items[0],
+				     .rose_ns = numbers->items[SITE_ROSE_NS],
 				     .span_shift = carried->span_shift,
 				     .last_span = last_span,
 				     .shrank = carried->shrank };
-	if (numbers->count != last_span + 2)
+	if (numbers->count != SITE_FLOORS + last_span + 1)
 		return;
 	history->floors = xcalloc(HISTORY_SPANS, sizeof(*history->floors));
 	for (uint32_t span = 0; span <= last_span; span++)
-		history->floors[span] = numbers->items[1 + span];
+		history->floors[span] = numbers->items[SITE_FLOORS + span];
 }
 
 static void apply_site(struct pool *pool, const struct event *event)
@@ -338,7 +351,13 @@ static void apply_site(struct pool *pool, const struct event *event)
 	const struct event_carried_site *carried = &event->carried_site;
 	struct site *site = pool_site(pool, carried->inherited ? STACK_INHERITED : carried->stack);
 	const struct model_observer *observer = pool->family->process->observer;
+	const uint64_t *numbers = carried->floors.items;
 
+	if (carried->floors.count < SITE_FLOORS)
+		return;
+	site->survival.bytes = numbers[SITE_OUTLIVED_BYTES];
+	site->survival.seconds = (double)numbers[SITE_OUTLIVED_NS] / NS_PER_SEC;
+	site->survival.windows = numbers[SITE_OUTLIVED_WINDOWS];
 	site->tally.allocs = carried->allocs;
 	site->tally.allocated_bytes = carried->allocated_bytes;
 	apply_history(&site->history, carried);

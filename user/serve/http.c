@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 #include <netdb.h>
 
@@ -23,6 +24,15 @@ struct http {
 	char *url;
 	size_t unsent_bytes;
 };
+
+struct http_query {
+	struct evkeyvalq parameters;
+};
+
+const char *http_parameter(const struct http_query *query, const char *name)
+{
+	return evhttp_find_header(&query->parameters, name);
+}
 
 int http_parse_address(const char *text, struct http_address *address)
 {
@@ -87,8 +97,13 @@ static void send_page(struct http *http, struct evhttp_request *request,
 	char *page = NULL;
 	size_t size = 0;
 	FILE *out = xchecked(open_memstream(&page, &size));
-	int status = route->print(http->context, out);
+	struct http_query query;
+	int status;
 
+	evhttp_parse_query_str(evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)) ?: "",
+			       &query.parameters);
+	status = route->print(http->context, &query, out);
+	evhttp_clear_headers(&query.parameters);
 	if (fclose(out) || (size > SMALL_PAGE_BYTES && http->unsent_bytes > MAX_UNSENT_BYTES)) {
 		free(page);
 		refuse(http, request, HTTP_UNAVAILABLE,

@@ -4,9 +4,11 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define HTTP_NOT_FOUND	 404
 #define HTTP_UNAVAILABLE 503
 
 struct event_base;
+struct http_query;
 
 struct http_address {
 	char host[256]; /* a name or a number */
@@ -19,9 +21,12 @@ int http_parse_address(const char *text, struct http_address *address);
 struct http_route {
 	const char *path; /* NULL ends the table */
 	const char *content_type;
-	/* Returns 0, or HTTP_UNAVAILABLE. */
-	int (*print)(void *context, FILE *out);
+	/* Returns 0; or prints the reason, and returns one of the statuses above. */
+	int (*print)(void *context, const struct http_query *query, FILE *out);
 };
+
+/* The value of ?NAME=, or NULL. */
+const char *http_parameter(const struct http_query *query, const char *name);
 
 struct http;
 

@@ -145,6 +145,27 @@ static bool names_ended_thread(const struct event *event)
 	return access(path, F_OK) != 0;
 }
 
+static void store_definition(void *context, const struct event *event)
+{
+	struct keeper *keeper = context;
+
+	if (event->kind < EVENT_MODULE || event->kind > EVENT_STACK)
+		model_apply(keeper->model, event);
+	if (keeper->flight)
+		flight_add(keeper->flight, event);
+}
+
+/* The stacks can be most of a model, so they move over whole. */
+static void pass_on_definitions(struct keeper *keeper, struct model *old)
+{
+	struct stacks *empty = keeper->model->stacks;
+
+	keeper->model->stacks = old->stacks;
+	old->stacks = empty;
+	spool_flush(keeper->definitions);
+	spool_replay(keeper->definitions, &(struct event_sink){ store_definition, keeper });
+}
+
 static void store_head(void *keeper, const struct event *event)
 {
 	if (!names_ended_thread(event))
@@ -153,7 +174,6 @@ static void store_head(void *keeper, const struct event *event)
 
 static void begin_period(struct keeper *keeper)
 {
-	const struct event_sink sink = { store_head, keeper };
 	struct model *old = keeper->model;
 
 	if (find_pools_over_threshold(keeper))
@@ -163,9 +183,8 @@ static void begin_period(struct keeper *keeper)
 		flight_begin(keeper->flight);
 	}
 	keeper->model = new_model();
-	spool_flush(keeper->definitions);
-	spool_replay(keeper->definitions, &sink);
-	carry_restate(old, &sink);
+	pass_on_definitions(keeper, old);
+	carry_restate(old, &(struct event_sink){ store_head, keeper });
 	if (keeper->flight)
 		flight_end_head(keeper->flight);
 	model_free(old);

@@ -12,10 +12,12 @@
 #include "output/report_json.h"
 #include "serve/loop.h"
 #include "serve/metrics.h"
+#include "serve/profile.h"
 #include "serve/spool.h"
 
 /* Some ten million events. Past them the ring fills, and the kernel counts what is lost. */
 #define BACKLOG_BYTES (64 * MIB)
+#define MAX_JSON_ROWS 10000
 #define STALLED_NS    (60 * NS_PER_SEC)
 
 struct server {
@@ -62,7 +64,8 @@ static const struct model *current_model(struct server *server)
 	return keeper_model(server->keeper);
 }
 
-static int print_metrics(void *context, FILE *out)
+static int print_metrics(void *context, const struct http_query *query __attribute__((unused)),
+			 FILE *out)
 {
 	struct server *server = context;
 	struct metrics_tracer tracer = { .backlog_bytes = spool_size(server->spool),
@@ -80,7 +83,8 @@ static int print_metrics(void *context, FILE *out)
 }
 
 /* Waiting for a target is healthy: a restart would not help. */
-static int print_health(void *context, FILE *out)
+static int print_health(void *context, const struct http_query *query __attribute__((unused)),
+			FILE *out)
 {
 	struct server *server = context;
 	bool stalled;
@@ -92,16 +96,28 @@ static int print_health(void *context, FILE *out)
 	return stalled ? HTTP_UNAVAILABLE : 0;
 }
 
-static int print_json(void *server, FILE *out)
+static int print_json(void *server, const struct http_query *query __attribute__((unused)),
+		      FILE *out)
 {
-	report_json_print(current_model(server), &(struct report_options){ 0 }, out);
+	/* The page is made in memory, and PyTorch has gigabytes' worth of sites that hold nothing.
+	 */
+	report_json_print(current_model(server),
+			  &(struct report_options){ .top = MAX_JSON_ROWS, .live_only = true }, out);
 	return 0;
+}
+
+static int print_profile(void *server, const struct http_query *query, FILE *out)
+{
+	return profile_print(current_model(server), http_parameter(query, "pool"), out)
+		       ? 0
+		       : HTTP_NOT_FOUND;
 }
 
 static const struct http_route routes[] = {
 	{ "/metrics", METRICS_CONTENT_TYPE, print_metrics },
 	{ "/healthz", "text/plain; charset=utf-8", print_health },
 	{ "/report.json", "application/json", print_json },
+	{ "/debug/pprof/heap", "application/octet-stream", print_profile },
 	{ 0 },
 };
 
