@@ -10,10 +10,11 @@
 #include "tests/support/traced.h"
 #include "trace/attach.h"
 
-#define ID	"5ca1ab1e00112233445566778899aabbccddeeff00112233445566778899aabb"
-#define TWIN_ID "5ca1ab1effeeddccbbaa99887766554433221100ffeeddccbbaa998877665544"
-#define MULTI	(CAP(BPF) | CAP(PERFMON) | CAP(SYS_PTRACE))
-#define PERF	(CAP(SYS_ADMIN) | CAP(SYS_PTRACE))
+#define ID	 "5ca1ab1e00112233445566778899aabbccddeeff00112233445566778899aabb"
+#define TWIN_ID	 "5ca1ab1effeeddccbbaa99887766554433221100ffeeddccbbaa998877665544"
+#define PARANOID "/proc/sys/kernel/perf_event_paranoid"
+#define MULTI	 (CAP(BPF) | CAP(PERFMON) | CAP(SYS_PTRACE))
+#define PERF	 (CAP(SYS_ADMIN) | CAP(SYS_PTRACE))
 #define RECORD(...)                                                                        \
 	TIDELINE("record", "--max-overhead", "off", "--force", "-o", temp_path("capture"), \
 		 __VA_ARGS__)
@@ -162,9 +163,15 @@ TEST(two_overlays_of_one_layer_count_once_with_perf_events)
 	count_overlays("perf");
 }
 
+/* A level that Debian's and Ubuntu's kernels add. */
+static bool is_paranoid(void)
+{
+	return atoi(output_of(ARGS("cat", PARANOID))) > 2;
+}
+
 static uint64_t least_capabilities(void)
 {
-	return attach_has_uprobe_multi() ? MULTI : PERF;
+	return attach_has_uprobe_multi() && !is_paranoid() ? MULTI : PERF;
 }
 
 static struct sandbox new_pod(void)
@@ -273,7 +280,7 @@ TEST(a_link_does_not_lead_out_of_the_targets_root)
 	struct child *leaker, *tracer;
 	const cJSON *report;
 
-	if (!attach_has_uprobe_multi())
+	if (least_capabilities() != MULTI)
 		skip_because("with CAP_SYS_ADMIN, mapped files are not opened by name");
 	leaker = start_leaker((struct sandbox){ .root = root }, "10");
 	assert_return_code(unlink(app) ?: symlink(scope_printf("%s/app", image), app), errno);
@@ -310,6 +317,8 @@ TEST(another_users_files_take_one_more_capability_and_deleted_ones_two)
 
 TEST(block_io_alone_needs_no_access_to_processes)
 {
+	if (is_paranoid())
+		skip_because("this kernel allows perf events only with CAP_SYS_ADMIN");
 	child_expect(sandbox_start((struct sandbox){ .capabilities = CAP(BPF) | CAP(PERFMON) |
 								     CAP(SYS_RESOURCE) },
 				   SERVE("--duration", "1ms")),
@@ -348,27 +357,32 @@ TEST(containers_that_ended_leave_nothing_open_and_share_their_stacks)
 
 static int private_mounts(void **state __attribute__((unused)))
 {
+	if (in_guest())
+		file_fill(PARANOID, "2");
 	return enter_private_mounts();
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		SCOPED_TEST(two_overlays_of_one_layer_count_once),
+		SCOPED_TEST(a_sidecar_with_the_least_capabilities_follows_restarts),
+		SCOPED_TEST(perf_events_without_sys_admin_work_or_name_it),
+		SCOPED_TEST(block_io_alone_needs_no_access_to_processes),
+	};
+	/* No kernel makes a difference to these, and each start of tideline is slow in a guest. */
+	const struct CMUnitTest host_tests[] = {
 		SCOPED_TEST(a_container_is_traced_from_the_host_without_its_monitor),
 		SCOPED_TEST(a_cgroup_of_v2_is_followed_as_processes_come),
 		SCOPED_TEST(a_cgroup_of_v1_is_followed_as_processes_come),
-		SCOPED_TEST(two_overlays_of_one_layer_count_once),
-		SCOPED_TEST(two_overlays_of_one_layer_count_once_with_perf_events),
-		SCOPED_TEST(a_sidecar_with_the_least_capabilities_follows_restarts),
 		SCOPED_TEST(the_hosts_namespace_is_no_pod),
-		SCOPED_TEST(perf_events_need_only_their_documented_capabilities),
 		SCOPED_TEST(a_missing_capability_is_named),
-		SCOPED_TEST(perf_events_without_sys_admin_work_or_name_it),
 		SCOPED_TEST(a_link_does_not_lead_out_of_the_targets_root),
 		SCOPED_TEST(another_users_files_take_one_more_capability_and_deleted_ones_two),
-		SCOPED_TEST(block_io_alone_needs_no_access_to_processes),
 		SCOPED_TEST(containers_that_ended_leave_nothing_open_and_share_their_stacks),
+		SCOPED_TEST(two_overlays_of_one_layer_count_once_with_perf_events),
+		SCOPED_TEST(perf_events_need_only_their_documented_capabilities),
 	};
 
-	return run_group(tests, private_mounts);
+	return run_group(tests, private_mounts) + (in_guest() ? 0 : run_group(host_tests, NULL));
 }

@@ -61,6 +61,7 @@ TEST(every_page_tells_of_the_leak_and_nothing_can_be_changed)
 	report = parse_json(http_get(served.port, "/report.json?any=query"));
 	assert_true(bool_at(report, "complete"));
 	assert_live(pool_named(report, "heap"), "leak", 40, 4000);
+	assert_contains(http_get(served.port, "/"), "leaker.c");
 	assert_contains(unzipped(served, "/debug/pprof/heap?pool=heap"), "leaker.c");
 	assert_contains(response_to(served, "GET", "/debug/pprof/heap?pool=hal"), " 404 ");
 
@@ -192,13 +193,12 @@ TEST(a_full_disk_is_named_and_the_metrics_go_on)
 /* The report is larger than what the sockets hold, and the ring smaller than what comes next. */
 TEST(clients_that_do_not_read_cost_no_events)
 {
-	struct child *stacks =
-		workload_start(WORKLOAD("many_stacks", in_guest() ? "500" : "20000"));
+	struct child *stacks = workload_start(WORKLOAD("many_stacks", "20000"));
 	struct child *leaker = workload_start(WORKLOAD("leaker", "2000"));
 	struct served served =
 		served_start("-p", scope_printf("%d,%d", child_pid(stacks), child_pid(leaker)),
 			     "--ring-size", "8m", EXACT);
-	int rounds = in_guest() ? 2 : 100, slow[3];
+	int rounds = 100, slow[3];
 	const char *page;
 
 	child_expect(stacks, 0);
@@ -230,14 +230,17 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCOPED_TEST(every_page_tells_of_the_leak_and_nothing_can_be_changed),
+		SCOPED_TEST(an_oom_kill_is_set_aside_and_a_killed_recorder_leaves_a_capture),
+	};
+	/* No kernel makes a difference to these, and each start of tideline is slow in a guest. */
+	const struct CMUnitTest host_tests[] = {
 		SCOPED_TEST(with_no_target_it_watches_the_disks),
 		SCOPED_TEST(each_file_has_the_blocks_from_before_it),
-		SCOPED_TEST(an_oom_kill_is_set_aside_and_a_killed_recorder_leaves_a_capture),
 		SCOPED_TEST(a_failed_device_allocation_is_set_aside),
 		SCOPED_TEST(clients_that_do_not_read_cost_no_events),
 		SCOPED_TEST(a_busy_heap_has_no_stale_value_between_windows),
 		SCOPED_TEST(a_full_disk_is_named_and_the_metrics_go_on),
 	};
 
-	return run_group(tests, NULL);
+	return run_group(tests, NULL) + (in_guest() ? 0 : run_group(host_tests, NULL));
 }

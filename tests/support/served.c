@@ -15,10 +15,10 @@
 
 struct served served_await(struct child *child)
 {
-	child_await_err(child, LISTENING);
-	child_await_err(child, "tideline: tracing");
 	if (in_guest())
 		output_of(ARGS("ip", "link", "set", "lo", "up"));
+	child_await_err(child, LISTENING);
+	child_await_err(child, "tideline: tracing");
 	return (struct served){ child,
 				atoi(strstr(child_err(child), LISTENING) + strlen(LISTENING)) };
 }

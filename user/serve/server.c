@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "output/html.h"
 #include "output/report_json.h"
 #include "serve/loop.h"
 #include "serve/metrics.h"
@@ -113,7 +114,15 @@ static int print_profile(void *server, const struct http_query *query, FILE *out
 		       : HTTP_NOT_FOUND;
 }
 
+static int print_html(void *server, const struct http_query *query __attribute__((unused)),
+		      FILE *out)
+{
+	html_print_model(current_model(server), out);
+	return 0;
+}
+
 static const struct http_route routes[] = {
+	{ "/", "text/html; charset=utf-8", print_html },
 	{ "/metrics", METRICS_CONTENT_TYPE, print_metrics },
 	{ "/healthz", "text/plain; charset=utf-8", print_health },
 	{ "/report.json", "application/json", print_json },
