@@ -154,15 +154,11 @@ static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
 	return flags | (op == op_zone_append() ? BLOCK_WRITE : BLOCK_OTHER);
 }
 
-/* Sets flight->device. Filters go by name, as a multipath NVMe's paths show no number. */
-static __noinline bool disk_is_wanted(struct gendisk *disk, struct block_flight *flight)
+/* Filters go by name, as a multipath NVMe's paths show no number. */
+static __noinline bool passes_a_filter(struct gendisk *disk, struct block_flight *flight)
 {
 	union block_name name = {};
 
-	if (!settings.disk_filter_count) {
-		flight->device = disk->major << MINORBITS | disk->first_minor;
-		return true;
-	}
 	/* As a string: some drivers leave what they like after its end. */
 	bpf_core_read_str(&name, sizeof(name), &disk->disk_name);
 	for (__u32 i = 0; i < BLOCK_MAX_DISK_FILTERS && i < settings.disk_filter_count; i++) {
@@ -179,6 +175,15 @@ static __noinline bool disk_is_wanted(struct gendisk *disk, struct block_flight 
 		}
 	}
 	return false;
+}
+
+/* Sets flight->device. */
+static __always_inline bool disk_is_wanted(struct gendisk *disk, struct block_flight *flight)
+{
+	if (settings.disk_filter_count)
+		return passes_a_filter(disk, flight);
+	flight->device = disk->major << MINORBITS | disk->first_minor;
+	return true;
 }
 
 /* Past some thousand streams, a new one may find no place, and is then never sequential. */
@@ -270,8 +275,9 @@ static __always_inline void add_pattern(struct block_cell *cell, const struct bl
 }
 
 /* Adds ns to the histogram of key->metric. A flight that was never issued is only an error. */
-static __noinline void add_time(__u32 table, union block_cell_key *key,
-				const struct block_flight *flight, struct gendisk *disk, __u64 ns)
+static __always_inline void add_time(__u32 table, union block_cell_key *key,
+				     const struct block_flight *flight, struct gendisk *disk,
+				     __u64 ns)
 {
 	__u32 index = histogram_index(ns);
 	struct block_cell *cell;

@@ -45,6 +45,7 @@ def compare(bench, device):
     tracers = {
         "peer": (["stdbuf", "-oL", bench.tool("biolatency")], "Tracing block"),
         "default": ([bench.tideline, "io"], live),
+        "one disk": ([bench.tideline, "io", "-d", device], live),
         "owners": ([bench.tideline, "io", "--by", "process"], live),
     }
     rounds = [{name: per_request(bench, device, *tracer) for name, tracer in tracers.items()}
@@ -52,6 +53,7 @@ def compare(bench, device):
     median = {name: statistics.median(each[name] for each in rounds) for name in tracers}
     peer = ("biolatency", median["peer"])
     bench.row("io: BPF time per request", median["default"], "ns", peer=peer, ratio_at_most=0.5)
+    bench.row("io -d DISK: BPF time per request", median["one disk"], "ns", peer=peer)
     bench.row("io --by process: BPF time per request", median["owners"], "ns", peer=peer)
     bench.row("io: first line", statistics.median(first_line_s(bench) for _ in range(ROUNDS)),
               "s", at_most=0.3)

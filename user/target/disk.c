@@ -26,6 +26,15 @@ static bool read_number(const char *directory, const char *name, uint64_t *numbe
 	return found;
 }
 
+static bool has_entry(const char *directory, const char *name)
+{
+	char *path = xasprintf("%s/%s", directory, name);
+	bool found = !access(path, F_OK);
+
+	free(path);
+	return found;
+}
+
 /* sysfs writes the slash of "cciss/c0d0" as '!'. */
 static void copy_name(char name[DISK_NAME_SIZE], const char *directory)
 {
@@ -69,6 +78,7 @@ static bool add_disk(struct disk **disks, const char *link)
 		dirname(directory);
 	}
 	copy_name(disk.whole_name, directory);
+	disk.has_requests = has_entry(directory, "mq");
 	if (!add_nvme_paths(disks, disk))
 		arrput(*disks, disk);
 	return true;

@@ -1,6 +1,7 @@
 /* From what a user names to the block devices that serve it. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define DISK_NAME_SIZE 32
@@ -10,6 +11,7 @@ struct disk {
 	char whole_name[DISK_NAME_SIZE]; /* as requests and EVENT_DISK name it: "nvme0n1" */
 	uint64_t first_sector;		 /* of a partition; else 0 and UINT64_MAX */
 	uint64_t end_sector;
+	bool has_requests; /* else only bios, as device-mapper, md and zram */
 };
 
 /*

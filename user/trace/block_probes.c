@@ -298,6 +298,17 @@ static void fit_to_settings(struct block_bpf *skel, const struct block_settings 
 		bpf_map__set_max_entries(skel->maps.completions, getpagesize());
 }
 
+/* The probe on bios runs for every disk's. It is needed whenever a volume could yet appear. */
+static void fit_to_disks(struct block_bpf *skel, const struct disk *disks)
+{
+	bool needs_bios = !disks;
+
+	array_for_each(disk, disks)
+		needs_bios |= !disk->has_requests;
+	bpf_program__set_autoload(skel->progs.bio_queued, needs_bios);
+	bpf_program__set_autoload(skel->progs.bio_completed, needs_bios);
+}
+
 /* Ends before beginnings, so that whatever is seen to begin is seen to end. */
 static int attach(struct block_bpf *skel)
 {
@@ -360,6 +371,7 @@ static int start(struct block_probes *probes)
 	skel->rodata->pid_namespace = kernel_pid_namespace();
 	skel->bss->live_since_ns = UINT64_MAX;
 	fit_to_settings(skel, &skel->rodata->settings);
+	fit_to_disks(skel, probes->options.disks);
 	err = block_bpf__load(skel);
 	if (err)
 		return kernel_load_failed(err, "block");
