@@ -90,7 +90,8 @@ static __always_inline void describe_process(struct block_owner *owner)
 	owner->submitter = BLOCK_SUBMITTER_PROCESS;
 	owner->pid = pid;
 	owner->tid = current_tid();
-	owner->followed = bpf_map_lookup_elem(&followed, &pid) != NULL;
+	if (settings.only_followed || settings.send_followed)
+		owner->followed = bpf_map_lookup_elem(&followed, &pid) != NULL;
 	if (settings.grouping == BLOCK_BY_PROCESS || settings.slow_ns)
 		BPF_CORE_READ_STR_INTO(&owner->comm, task, group_leader, comm);
 }
