@@ -75,6 +75,9 @@ struct loop_device loop_device_over(const char *backing, uint32_t flags)
 	close(config.fd);
 	if (err)
 		fail_with("cannot put %s on %s: %s", device.path, backing, strerror(err));
+	/* The scan for partitions wakes us before its read is accounted. */
+	while (atoi(file_contents(scope_printf("/sys/block/%s/inflight", device.name), NULL)))
+		usleep(1000);
 	return device;
 }
 
