@@ -206,6 +206,17 @@ TEST(verdicts_name_the_limit_of_a_modelled_device)
 		}
 }
 
+TEST(a_device_at_its_limit_is_not_said_to_be_still_rising)
+{
+	const struct device device = { 0.1, 400, 500, 1e9 };
+	uint64_t seed = 2;
+	struct bench_verdict verdict = judge(&device, 1900000, 1, (uint32_t[]){ 1, 4, 0 }, &seed);
+
+	assert_int_equal(verdict.bound, BOUND_DEVICE_BANDWIDTH);
+	assert_non_null(strstr(verdict.concurrency_text, "added a little"));
+	bench_verdict_free(&verdict);
+}
+
 static const char *file_of(const char *name, size_t bytes)
 {
 	file_fill(temp_path(name), scope_printf("%*s", (int)bytes, ""));
@@ -289,6 +300,7 @@ int main(void)
 		cmocka_unit_test(a_held_offset_is_not_handed_out_again),
 		cmocka_unit_test(percentiles_are_exact_or_unknown),
 		cmocka_unit_test(verdicts_name_the_limit_of_a_modelled_device),
+		cmocka_unit_test(a_device_at_its_limit_is_not_said_to_be_still_rising),
 		SCOPED_TEST(wrong_calls_are_refused),
 		SCOPED_TEST(unfit_files_are_refused_before_anything_is_read),
 		SCOPED_TEST(a_chunk_may_be_the_whole_unaligned_file),

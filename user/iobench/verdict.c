@@ -120,6 +120,13 @@ static void judge_concurrency(struct bench_verdict *verdict, const struct landma
 {
 	uint32_t knee = readers(marks->knee);
 
+	if (knee == readers(marks->highest) && verdict->bound == BOUND_DEVICE_BANDWIDTH) {
+		verdict->concurrency_text =
+			xasprintf("More readers still added a little (%.*f MB/s with %u); a higher "
+				  "--parallel would show where that ends.",
+				  RATE(marks->knee), knee);
+		return;
+	}
 	if (knee == readers(marks->highest)) {
 		verdict->concurrency_text =
 			xasprintf("Throughput was still rising at %u readers (%.*f MB/s); a higher "
