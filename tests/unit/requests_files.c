@@ -198,12 +198,38 @@ TEST(a_worker_file_is_refused_without_its_titles_or_times)
 	assert_refusal(start_converting(), 1, STEPS_CSV, "is empty");
 }
 
-TEST(times_that_a_spreadsheet_rounded_to_seconds_are_refused)
+static void add_step_of_length(const char *start, const char *end, const char *length_ms)
 {
-	add_input(STEPS_CSV, "title,step_start_time,step_finished_time,step_total_time\n" WORKER
-			     "/npu:0/" A "/1," T "1," T "1,35.2\n");
-	assert_contains(child_err(child_expect(start_converting(), 1)),
-			"a spreadsheet has rounded them");
+	add_input(STEPS_CSV,
+		  scope_printf("title,step_start_time,step_finished_time,step_total_time\n" WORKER
+			       "/npu:0/" A "/1," T "%s," T "%s,%s\n",
+			       start, end, length_ms));
+}
+
+TEST(times_that_a_spreadsheet_rounded_are_refused_or_warned_of)
+{
+	static const char *const coarse_ends[] = { "1", "1.1", "1.04" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(coarse_ends); i++) {
+		add_step_of_length("1", coarse_ends[i], "35.2");
+		assert_contains(child_err(child_expect(start_converting(), 1)),
+				"a spreadsheet has rounded them");
+	}
+	add_step_of_length("1.001", "1.036", "35.2");
+	assert_contains(convert().warnings, "line 2: times were rounded to milliseconds");
+	add_step_of_length("1", "1.04", "39.99996");
+	assert_null(strstr(convert().warnings, "rounded"));
+}
+
+TEST(tables_that_were_joined_end_to_end_are_read_whole)
+{
+	const char *expected;
+
+	add_input(TABLE_CSV, TABLE);
+	expected = outcome(convert());
+	add_input(TABLE_CSV,
+		  TABLE_HEADER TABLE_ROW("a", 0) "\xef\xbb\xbf" TABLE_HEADER TABLE_ROW("b", 0));
+	assert_string_equal(outcome(convert()), expected);
 }
 
 TEST(a_file_that_was_cut_short_loses_only_its_last_row)
@@ -386,6 +412,29 @@ TEST(the_inputs_are_left_alone_and_the_merged_table_is_written_on_request)
 	assert_string_equal(output_of(ARGS("ls", "-lA", "--full-time", inputs())), listing);
 }
 
+TEST(statistics_that_were_not_read_are_not_overwritten_either)
+{
+	const char *table = add_input(TABLE_CSV, TABLE), *steps = add_input(STEPS_CSV, STEPS);
+
+	assert_refusal(child_start(TIDELINE("requests", "-o", steps, table)), 1, steps,
+		       "write somewhere else");
+	assert_string_equal(file_contents(steps, NULL), STEPS);
+}
+
+TEST(a_filter_that_does_nothing_is_pointed_out)
+{
+	add_input(TABLE_CSV, TABLE);
+	assert_string_equal(convert("--instance", "192.0.2.1", "--trajectory", "a").warnings, "");
+	assert_contains(convert("--instance", ADDRESS, "--instance", "192.0.2.9").warnings,
+			"--instance '192.0.2.9' matches no");
+	assert_contains(convert("--trajectory", "a", "--trajectory", "z").warnings,
+			"--trajectory 'z' matches no");
+	assert_contains(
+		child_err(child_expect(
+			child_start(TIDELINE("export", "a.tide", "-o", "-", "--from", "2s")), 2)),
+		"need --requests");
+}
+
 TEST(failures_and_wrong_calls_do_not_exit_with_0)
 {
 	assert_refusal(start_converting(), 1, "found no request table", inputs());
@@ -408,7 +457,8 @@ int main(void)
 		SCOPED_TEST(date_text_is_read_in_the_zone_that_agrees_with_the_ticks),
 		SCOPED_TEST(a_bad_cell_or_row_is_refused_with_its_line),
 		SCOPED_TEST(a_worker_file_is_refused_without_its_titles_or_times),
-		SCOPED_TEST(times_that_a_spreadsheet_rounded_to_seconds_are_refused),
+		SCOPED_TEST(times_that_a_spreadsheet_rounded_are_refused_or_warned_of),
+		SCOPED_TEST(tables_that_were_joined_end_to_end_are_read_whole),
 		SCOPED_TEST(a_file_that_was_cut_short_loses_only_its_last_row),
 		SCOPED_TEST(other_encodings_are_read_only_when_named),
 		SCOPED_TEST(files_are_recognised_by_content_whatever_their_names),
@@ -418,6 +468,8 @@ int main(void)
 		SCOPED_TEST(a_broken_workbook_is_named_with_its_fault),
 		SCOPED_TEST(a_workbook_that_inflates_past_the_limit_is_refused),
 		SCOPED_TEST(the_inputs_are_left_alone_and_the_merged_table_is_written_on_request),
+		SCOPED_TEST(statistics_that_were_not_read_are_not_overwritten_either),
+		SCOPED_TEST(a_filter_that_does_nothing_is_pointed_out),
 		SCOPED_TEST(failures_and_wrong_calls_do_not_exit_with_0),
 	};
 

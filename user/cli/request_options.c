@@ -62,6 +62,12 @@ static const char *checked_zone(const struct argp_state *state, const char *text
 	return text;
 }
 
+static bool has_any_option(const struct request_options *options)
+{
+	return options->step_paths || options->encoding || options->timezone || options->from ||
+	       options->to || options->instances || options->trajectories || options->slowest;
+}
+
 /* NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature */
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
@@ -94,6 +100,12 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_SLOWEST:
 		options->slowest = command_count(state, "--slowest", arg, 1, UINT32_MAX);
+		break;
+	case ARGP_KEY_SUCCESS:
+		if (!options->paths && has_any_option(options))
+			argp_error(
+				state,
+				"the options for reading and choosing requests need --requests DIR; they do not apply to a capture");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -27,24 +27,56 @@ static bool begins_with_field(const char *text, const char *start, const char *s
 }
 
 /* An address, or all of the addresses of a port or a host. */
+static bool names_instance(const char *wanted, const struct instance *instance)
+{
+	return begins_with_field(instance->address, wanted, ":- ");
+}
+
 static bool wants_instance(const struct request_options *options, const struct instance *instance)
 {
 	array_for_each(wanted, options->instances) {
-		if (begins_with_field(instance->address, *wanted, ":- "))
+		if (names_instance(*wanted, instance))
 			return true;
 	}
 	return !options->instances;
 }
 
 /* An app_id, the number that leads it, or its name in the timeline. */
+static bool names_trajectory(const char *wanted, const char *app_id)
+{
+	return begins_with_field(app_id, wanted, "-") ||
+	       !strcmp(trajectory_short_name(app_id).text, wanted);
+}
+
 static bool wants_trajectory(const struct request_options *options, const char *app_id)
 {
 	array_for_each(wanted, options->trajectories) {
-		if (begins_with_field(app_id, *wanted, "-") ||
-		    !strcmp(trajectory_short_name(app_id).text, *wanted))
+		if (names_trajectory(*wanted, app_id))
 			return true;
 	}
 	return !options->trajectories;
+}
+
+/* A mistyped name among right ones would leave a summary that looks whole. */
+static void warn_of_unknown_names(const struct request_set *set,
+				  const struct request_options *options)
+{
+	array_for_each(wanted, options->instances) {
+		bool found = false;
+
+		array_for_each(instance, set->instances)
+			found = found || names_instance(*wanted, *instance);
+		if (!found)
+			log_warning("--instance '%s' matches no instance", *wanted);
+	}
+	array_for_each(wanted, options->trajectories) {
+		bool found = false;
+
+		array_for_each(request, set->requests)
+			found = found || names_trajectory(*wanted, (*request)->app_id);
+		if (!found)
+			log_warning("--trajectory '%s' matches no trajectory", *wanted);
+	}
 }
 
 static bool overlap(struct span a, struct span b)
@@ -152,6 +184,7 @@ int filter_apply(struct request_set *set, const struct request_options *options)
 		filter_parse_time(options->to, set->start_us, &window.end_us);
 	if (window.end_us < window.start_us)
 		return log_error(-EINVAL, "--to comes before --from");
+	warn_of_unknown_names(set, options);
 
 	array_for_each(request, set->requests)
 		(*request)->selected = wants_request(options, *request, window);

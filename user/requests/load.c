@@ -1,7 +1,6 @@
 #include "requests/load.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -39,17 +38,6 @@ struct loader {
 	size_t workbooks_size;
 };
 
-static bool is_named(const char *path, const char *pattern)
-{
-	return fnmatch(pattern, basename(path), FNM_CASEFOLD) == 0;
-}
-
-static bool is_named_as_input(const char *path)
-{
-	return is_named(path, "request_statistics_enhanced*.csv") || is_named(path, "*pid=*.csv") ||
-	       is_named(path, "*_statistic.xlsx") || is_named(path, "vllm_schedule_*.json");
-}
-
 static enum input_kind classify(const struct loader *loader, const struct candidate *file)
 {
 	const struct source *source = &file->source;
@@ -57,9 +45,10 @@ static enum input_kind classify(const struct loader *loader, const struct candid
 	char *head;
 
 	if (xlsx_is_zip(source->data, source->size))
-		return file->given || is_named(source->path, "*.xls[xm]") ? INPUT_WORKBOOK
-									  : INPUT_KINDS;
-	if (scheduler_dump_matches(source->data) || is_named(source->path, "vllm_schedule_*.json"))
+		return file->given || source_is_named(source->path, "*.xls[xm]") ? INPUT_WORKBOOK
+										 : INPUT_KINDS;
+	if (scheduler_dump_matches(source->data) ||
+	    source_is_named(source->path, "vllm_schedule_*.json"))
 		return INPUT_SCHEDULER_DUMP;
 	/* Argument names in a trace would pass for a header. */
 	if (source->data[0] == '{')
@@ -72,7 +61,8 @@ static enum input_kind classify(const struct loader *loader, const struct candid
 	if (request_names >= NAMES_OF_REQUEST_TABLE || worker_names >= NAMES_OF_WORKER_TABLE ||
 	    (file->expected && MAX(request_names, worker_names) >= NAMES_IF_EXPECTED))
 		return request_names > worker_names ? INPUT_REQUEST_TABLE : INPUT_WORKER_TABLE;
-	return is_named(source->path, "*.xls[xm]") && source->size ? INPUT_WORKBOOK : INPUT_KINDS;
+	return source_is_named(source->path, "*.xls[xm]") && source->size ? INPUT_WORKBOOK
+									  : INPUT_KINDS;
 }
 
 /* Says why a file that should be an input is none. */
@@ -93,7 +83,7 @@ static int refuse(const struct loader *loader, struct source *source)
 
 static int pass_over(struct loader *loader, const char *path)
 {
-	if (is_named(path, "*.[ct]sv"))
+	if (source_is_named(path, "*.[ct]sv"))
 		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s'", path);
 	else
 		log_debug("passing over '%s'", path);
@@ -185,7 +175,8 @@ static int load_candidate(struct loader *loader, struct candidate *file, struct 
 
 static int load_file(struct loader *loader, const char *path, const struct stat *status, bool given)
 {
-	struct candidate file = { .expected = given || is_named_as_input(path), .given = given };
+	struct candidate file = { .expected = given || source_is_named_as_input(path),
+				  .given = given };
 	struct file_id id = { status->st_dev, status->st_ino };
 	int err;
 
@@ -209,7 +200,8 @@ static int load_entry(struct loader *loader, FTS *walk, FTSENT *entry)
 	if (!given && (entry->fts_name[0] == '.' || !strncmp(entry->fts_name, "~$", 2)))
 		return fts_set(walk, entry, FTS_SKIP);
 	/* Another user's file, such as a capture, need not stop the run. */
-	if (!given && !is_named_as_input(entry->fts_path) && eaccess(entry->fts_path, R_OK)) {
+	if (!given && !source_is_named_as_input(entry->fts_path) &&
+	    eaccess(entry->fts_path, R_OK)) {
 		request_set_remark(loader->set, LEFT_OUT_FILE, 1, "'%s' (%s)", entry->fts_path,
 				   strerror(errno));
 		return 0;

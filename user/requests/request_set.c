@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "requests/source.h"
+
 #define DIGITS "0123456789"
 
 /* clang-format off */
@@ -260,9 +262,16 @@ int request_set_check_output(struct request_set *set, const char *path)
 {
 	struct stat status;
 
-	if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
-	    hmgeti(set->files, ((struct file_id){ status.st_dev, status.st_ino })) >= 0)
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return 0;
+	if (hmgeti(set->files, ((struct file_id){ status.st_dev, status.st_ino })) >= 0)
 		return log_error(-EEXIST, "'%s' is one of the inputs; write somewhere else", path);
+	/* `-o *.csv` takes the first of the inputs for the output. */
+	if (source_is_named_as_input(path))
+		return log_error(
+			-EEXIST,
+			"'%s' exists, and is named like a file of statistics; write somewhere else",
+			path);
 	return 0;
 }
 

@@ -268,7 +268,7 @@ void request_set_remark(struct request_set *set, enum remark remark, uint64_t co
 			const char *format, ...);
 void request_set_log_remarks(const struct request_set *set);
 
-/* Refuses a path that names one of the inputs. */
+/* Refuses a path that names one of the inputs, or other statistics that exist. */
 int request_set_check_output(struct request_set *set, const char *path);
 
 const char *request_status_name(enum request_status status);

@@ -1,6 +1,7 @@
 #include "requests/source.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
@@ -127,4 +128,17 @@ int source_decode(struct source *source, const char *encoding)
 		source->path, source_line_at(source, good),
 		good < size ? "a NUL byte, which has no place in" : "bytes that are not",
 		encoding ?: "UTF-8");
+}
+
+bool source_is_named(const char *path, const char *pattern)
+{
+	return fnmatch(pattern, basename(path), FNM_CASEFOLD) == 0;
+}
+
+bool source_is_named_as_input(const char *path)
+{
+	return source_is_named(path, "request_statistics.csv") ||
+	       source_is_named(path, "request_statistics_enhanced*.csv") ||
+	       source_is_named(path, "*pid=*.csv") || source_is_named(path, "*_statistic.xlsx") ||
+	       source_is_named(path, "vllm_schedule_*.json");
 }

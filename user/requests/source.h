@@ -27,4 +27,7 @@ char *source_preview(const struct source *source, const char *encoding);
 /* The number of the line that holds source->data[offset]. */
 size_t source_line_at(const struct source *source, size_t offset);
 
+bool source_is_named(const char *path, const char *pattern);
+/* Whether it has a name that the programs which write the statistics give their files. */
+bool source_is_named_as_input(const char *path);
 bool source_knows_encoding(const char *encoding);

@@ -32,6 +32,7 @@ struct table {
 	char **names;
 	size_t *positions; /* of the layout's columns */
 	char decimal_mark; /* the first that was seen */
+	bool warned_of_rounding;
 };
 
 /* The header */
@@ -197,6 +198,24 @@ static size_t filled_width(const struct table *table)
 	return width;
 }
 
+/* Files that were joined end to end have it at each seam. */
+static bool repeats_header(const struct table *table)
+{
+	char name[NAME_SIZE];
+
+	for (size_t position = 0; position < table_width(table); position++) {
+		const char *text;
+
+		if (position == arrlenu(table->cell_starts))
+			return false;
+		text = cell_at(table, position);
+		normalise_name(text, strlen(text), name);
+		if (strcmp(*name ? name : text, table->names[position]) != 0)
+			return false;
+	}
+	return filled_width(table) == table_width(table);
+}
+
 bool table_next(struct table *table)
 {
 	while (!table->err && *table->unread) {
@@ -204,7 +223,7 @@ bool table_next(struct table *table)
 		size_t cells = arrlenu(table->cell_starts), width = table_width(table);
 		bool unended = !*table->unread && !strchr("\r\n", table->unread[-1]);
 
-		if (closed && !filled_width(table))
+		if (closed && (!filled_width(table) || repeats_header(table)))
 			continue;
 		if ((!closed || cells < width) && unended && table->line == table->lines_read)
 			request_set_remark(table->set, LEFT_OUT_CUT_ROW, 1, "'%s', line %zu",
@@ -413,17 +432,30 @@ int64_t table_time_us(struct table *table, size_t column, bool *local)
 	return number.value ?: UNKNOWN;
 }
 
+static bool ends_on_multiples(struct span span, int64_t grain_us)
+{
+	return span.start_us % grain_us == 0 && span.end_us % grain_us == 0;
+}
+
 void table_check_precision(struct table *table, struct span span, size_t length_ms_column)
 {
-	struct decimal length;
+	struct decimal length_us;
+	int64_t error_us;
 
-	if (!known(span.start_us) || !known(span.end_us) || span.start_us % US_PER_SEC ||
-	    span.end_us % US_PER_SEC ||
-	    !cell_parse_decimal(table_text(table, length_ms_column), 0, &length))
+	if (!known(span.start_us) || !known(span.end_us) || !ends_on_multiples(span, US_PER_MS) ||
+	    !cell_parse_decimal(table_text(table, length_ms_column), 3, &length_us))
 		return;
-	if (length.value % 1000)
+	error_us = labs(span.end_us - span.start_us - length_us.value);
+	/* The length may have been rounded too, to whole milliseconds. */
+	if (ends_on_multiples(span, 10 * US_PER_MS) && error_us > US_PER_MS) {
 		refuse(table, length_ms_column,
-		       "but the row's times are whole seconds: a spreadsheet has rounded them. Use the original file, or show six decimals before saving");
+		       "which the row's times are too coarse to give: a spreadsheet has rounded them. Use the original file, or show six decimals before saving");
+	} else if (error_us > 1 && !table->warned_of_rounding && !table->err) {
+		log_warning(
+			"'%s', line %zu: times were rounded to milliseconds, so figures may be 1 ms off; the original file has microseconds",
+			table->source->path, table->line);
+		table->warned_of_rounding = true;
+	}
 }
 
 size_t table_width(const struct table *table)

@@ -43,7 +43,7 @@ bool table_has(const struct table *table, size_t column);
 void table_require(struct table *table, size_t column);
 void table_expect(const struct table *table, size_t column);
 
-/* Moves to the next row that is not empty. False at the end, or after an error. */
+/* Moves to the next row that holds data. False at the end, or after an error. */
 bool table_next(struct table *table);
 size_t table_line(const struct table *table);
 PRINTF_LIKE(2) void table_fail(struct table *table, const char *format, ...);
@@ -55,7 +55,7 @@ int64_t table_flag(struct table *table, size_t column);
 int64_t table_ms_as_ns(struct table *table, size_t column);
 /* Unix seconds or date text; 0 is UNKNOWN too. *local is set for a date without a zone. */
 int64_t table_time_us(struct table *table, size_t column, bool *local);
-/* Fails the table if the span's ends have lost fractions that the length in a column still has. */
+/* Fails, or for milliseconds warns, if the span's ends lost fractions that its length still has. */
 void table_check_precision(struct table *table, struct span span, size_t length_ms_column);
 
 /* All of the file's columns, by position. Cells have decimal points, whatever the file has. */
