@@ -374,6 +374,7 @@ TEST(mistakes_are_named)
 	assert_refused(TIDELINE("io", "0"), 2, "INTERVAL");
 	assert_refused(TIDELINE("io", "1", "0"), 2, "COUNT");
 	assert_refused(TIDELINE("io", "--by", "user"), 2, "'process' or 'cgroup'");
+	assert_refused(TIDELINE("io", "--sizes", "--heatmap"), 2, "no sizes");
 	assert_refused(TIDELINE("io", "-j", "--heatmap"), 2, "choose one");
 	assert_contains(child_err(child_expect(
 				child_start_after(become_nobody, TIDELINE("io", "1", "1")), 1)),

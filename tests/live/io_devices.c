@@ -265,7 +265,7 @@ TEST(the_disk_under_our_own_files_can_be_chosen)
 	const char *path = build_path("tideline");
 	int fd = open(path, O_RDONLY | O_DIRECT | O_CLOEXEC);
 	struct child *watch;
-	struct disk *disks;
+	struct disk *disks = NULL;
 	char *why_not;
 
 	if (fd < 0 || disk_find(path, &disks, &why_not))

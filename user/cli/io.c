@@ -146,6 +146,10 @@ static error_t parse_io(int key, char *arg, struct argp_state *state)
 	case ARGP_KEY_ARG:
 		parse_operand(state, arg);
 		break;
+	case ARGP_KEY_END:
+		if (options->style.sizes && options->format == IO_FORMAT_HEAT_MAP)
+			argp_error(state, "a heat map has no sizes: choose --heatmap or --sizes");
+		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}

@@ -54,10 +54,9 @@ static int find_disks(struct monitor *monitor, const char *what)
 	char *why_not;
 	int err = disk_find(what, &found, &why_not);
 
-	if (err == -ENODEV)
-		err = log_error(err, "%s: `tideline iobench FILE` measures it from above", why_not);
-	else if (err)
-		err = log_error(err, "%s", why_not);
+	if (err)
+		err = log_error(err, "%s%s", why_not,
+				err == -ENODEV ? ": name a disk, or a file that is on one" : "");
 	array_for_each(disk, found)
 		err = err ?: add_disk(monitor, disk);
 	arrfree(found);
@@ -229,7 +228,7 @@ static int watch(struct monitor *monitor)
 		io_display_end_interval(monitor->display, now - began_ns, &monitor->gaps);
 		monitor->gaps = (struct block_gaps){};
 		if (fflush(stdout) || ferror(stdout))
-			return log_errno("cannot write to standard output");
+			return -EIO; /* main() tells of it */
 	}
 	return 0;
 }
