@@ -12,6 +12,7 @@ arm64_make = $(MAKE) BUILD=$(ARM64) CC='aarch64-linux-gnu-gcc $(ARM64_FLAGS)' \
 
 KERNELS ?= 5.10 6.1 6.12 5.10-arm64 6.1-arm64
 TESTS ?= $(notdir $(LIVE_TESTS))
+QUICK_TESTS := stacks mappings pages mstx timeline
 
 .PHONY: arm64 guest-programs arm64-guest-programs test-kernels test-kernels-quick
 
@@ -31,3 +32,8 @@ arm64-guest-programs: $(SYSROOT_STAMP)
 
 test-kernels: guest-programs $(if $(filter %-arm64,$(KERNELS)),arm64-guest-programs) ## run the live tests on other kernels, in QEMU
 	$(Q)TESTS='$(TESTS)' tests/kernels/run.sh $(BUILD) $(KERNELS)
+
+# Five minutes on two cores, builds and downloads included: the oldest kernel on both
+# architectures, and full preemption, with the programs that depend most on either.
+test-kernels-quick: ## run the part of test-kernels that CI has time for
+	$(Q)+$(MAKE) test-kernels KERNELS='5.10-arm64 5.10 6.12' TESTS='$(QUICK_TESTS)'
