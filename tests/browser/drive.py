@@ -1,6 +1,6 @@
 """Uses the pages that tests/unit/html.c writes, as a person would.
 
-usage: drive.py TRAINING LIVE HOSTILE EMPTY
+usage: drive.py TRAINING LIVE HOSTILE WINDOWED EMPTY
 """
 
 import sys
@@ -103,18 +103,27 @@ def hostile_text_stays_text(page):
     expect(len(page.texts("script")), 3)
 
 
+def shows_its_doubts(page):
+    expect_in(page.text("#pools"), "may have leaked")
+    expect_in(page.text("#caveats"), "3 events were lost")
+    expect_in(page.text("#caveats"), "Traced in 4 windows")
+    expect_in(page.text("#sites"), "while traced")
+    expect(len(page.texts("#timeline .gap")), 4)
+
+
 def says_that_it_is_empty(page):
     expect(page.text("#findings"), "No allocation was seen.")
     expect(len(page.texts("#memory[hidden], #io-body[hidden]")), 2)
 
 
-def main(training, live, hostile, empty):
+def main(training, live, hostile, windowed, empty):
     visits = [
         (training, "light", [opens_on_the_culprit, timeline_zooms, address_map_moves,
                              flame_zooms_and_searches, keys_switch_pool_and_theme,
                              disks_have_charts]),
         (live, "dark", [needs_no_history]),
         (hostile, "light", [hostile_text_stays_text]),
+        (windowed, "light", [shows_its_doubts]),
         (empty, "light", [says_that_it_is_empty]),
     ]
     with Page() as page:

@@ -147,6 +147,25 @@ static struct story *hostile_story(void)
 	return story;
 }
 
+/* Four windows of 3 s, in each of which one site keeps what it allocates. */
+static struct story *windowed_story(void)
+{
+	struct story *story = story_begin();
+	uint32_t stack = story_stack(story, "remember main");
+
+	for (uint64_t block = 0; block < 40; block++) {
+		story->now_ns = block / 10 * 10 * NS_PER_SEC + (block % 10 + 1) * 300 * NS_PER_MS;
+		if (block && block % 10 == 0)
+			story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+		story_alloc(story, HEAP, stack, (block + 1) * MIB, MIB);
+		if (block % 10 == 9)
+			story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+	}
+	story_tell(story, EVENT_LOSS, .loss = { LOSS_RING_FULL, SOURCE_ALLOCATOR, HEAP, 3 });
+	story->now_ns += NS_PER_SEC;
+	return story;
+}
+
 static const cJSON *training_data(void)
 {
 	return data_of(write_page(training_story(), "page.html", true));
@@ -281,6 +300,7 @@ TEST(the_page_works_in_a_browser)
 		       write_page(training, "training.html", true),
 		       write_page(training, "live.html", false),
 		       write_page(hostile_story(), "hostile.html", true),
+		       write_page(windowed_story(), "windowed.html", true),
 		       write_page(story_begin(), "empty.html", true)));
 }
 

@@ -17,6 +17,9 @@ const LEAKED = 0, LIVE = 1, AT_PEAK = 2, ALLOCATED = 3;
 // A rolling capture starts where the one before it ended.
 const WHOLE_SPAN = [data.start_ns, Math.max(data.end_ns, data.start_ns + 1)];
 
+// Many programs free everything on their way out, and then the end tells nothing.
+const endedEmpty = (pool) => pool.bytes[LIVE] < pool.bytes[AT_PEAK] / 10;
+
 const SIZES = [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30], ["TiB", 2 ** 40]];
 const TIMES = [["ns", 1], ["us", 1e3], ["ms", 1e6], ["s", 1e9], ["min", 60e9], ["h", 3600e9]];
 

@@ -50,9 +50,7 @@ class Flame {
 			});
 		this.root = Flame.hierarchyOf(tree, measure, pool.bytes[measure]);
 		this.top = this.cursor = this.root;
-		$("flame-note").text(sentences(
-			"Callers are above, and width is bytes. Click a frame to zoom, or use the arrows, Enter and Escape.",
-			tree.cut_sites && `${countOf(tree.cut_sites, "slight site")} are drawn only as far as they share callers with larger ones.`));
+		this.cutSites = tree.cut_sites;
 		this.search();
 	}
 
@@ -131,5 +129,9 @@ class Flame {
 			.on("click", (node) => this.zoomTo(node))
 			.call(withTip, (node) => this.describe(node));
 		this.markCursor();
+		$("flame-note").text(sentences(
+			$("flame").property("scrollHeight") > $("flame").property("clientHeight") && "Scroll for deeper frames.",
+			"Callers are above, and width is bytes. Click a frame to zoom, or use the arrows, Enter and Escape.",
+			this.cutSites && `Slight sites (${count(this.cutSites)}) are drawn only as far as they share callers with larger ones.`));
 	}
 }

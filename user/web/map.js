@@ -17,7 +17,7 @@ class AddressMap {
 		this.pool = pool;
 		$("moment").attr("max", pool.maps.length - 1).property("disabled", pool.maps.length === 1);
 		$("moment-peak").property("disabled", this.indexOf("peak") < 0);
-		this.choose(this.indexOf(pool.bytes[LIVE] || this.indexOf("peak") < 0 ? "end" : "peak"));
+		this.choose(this.indexOf(endedEmpty(pool) && this.indexOf("peak") >= 0 ? "peak" : "end"));
 	}
 
 	choose(index) {
@@ -31,7 +31,7 @@ class AddressMap {
 			`${when}: ${bytes(map.live_bytes)} in ${countOf(map.live_blocks, "block")}.`,
 			hasSegments && `${bytes(map.free_bytes)} of its ${bytes(map.segment_bytes)} of segments is free; the largest free gap is ${bytes(map.largest_gap_bytes)}.`));
 		$("map-note").text(sentences(
-			"A cell has the colour of its largest block's site, and is paler the emptier it is.",
+			"A cell has the colour of its largest block's site, and is fainter the emptier it is.",
 			!hasSegments && "A region is a run of nearby blocks; its gaps may be free, or hold what this pool did not see.",
 			map.region_count > map.regions.length && `These are the largest ${map.regions.length} of ${count(map.region_count)} regions.`));
 		this.draw(map);

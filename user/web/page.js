@@ -4,6 +4,12 @@ const SUSPECTS = "Early blocks that outlived their window, at sites where that h
 
 const subjectOf = (pool) => `${pool.name} of ${pool.process}`;
 
+function verdictOn(pool) {
+	if (pool.bytes[LEAKED])
+		return `${bytes(pool.bytes[LEAKED])} ${pool.caveats.length ? "may have leaked" : "looks leaked"}`;
+	return endedEmpty(pool) ? "mostly freed by the end" : "no leak found";
+}
+
 class Memory {
 	constructor() {
 		this.timeline = new Timeline();
@@ -16,7 +22,7 @@ class Memory {
 		cards.append("span").attr("class", "quiet").text((pool) => pool.process);
 		cards.append("span").text((pool) => `${bytes(pool.bytes[LIVE])} live, peak ${bytes(pool.peak_bytes)}`);
 		cards.append("span").attr("class", (pool) => (pool.bytes[LEAKED] ? "bad" : "quiet"))
-			.text((pool) => (pool.bytes[LEAKED] ? `${bytes(pool.bytes[LEAKED])} ${pool.caveats.length ? "may have leaked" : "looks leaked"}` : "no leak found"));
+			.text(verdictOn);
 		$("pools-note").text(sentences(
 			data.pools.length > 1 && "Pools may lie inside one another: do not add them up.",
 			data.pool_count > data.pools.length &&
@@ -33,7 +39,7 @@ class Memory {
 		d3.selectAll(".subject").text(subjectOf(pool));
 		drawWarnings($("caveats"), pool.caveats);
 		this.timeline.show(pool);
-		this.measureBy([LEAKED, LIVE, AT_PEAK].find((measure) => pool.bytes[measure]) ?? ALLOCATED);
+		this.measureBy([LEAKED, endedEmpty(pool) ? AT_PEAK : LIVE].find((measure) => pool.bytes[measure]) ?? ALLOCATED);
 		this.map.show(pool);
 		drawSteps(pool);
 	}
