@@ -5,6 +5,7 @@
 #include "base/containers.h"
 #include "base/range_map.h"
 #include "model/block_table.h"
+#include "model/process.h"
 #include "model/stacks.h"
 
 /* A block that more operations than this pass by between two accesses lay idle. */
@@ -205,11 +206,20 @@ static bool take_block(struct pool *pool, uint64_t address, struct block *taken)
 	return true;
 }
 
+static void report_block(const struct pool *pool, const struct block *block, bool added)
+{
+	const struct model_observer *observer = pool->family->process->observer;
+
+	if (observer->block_changed)
+		observer->block_changed(observer->context, pool, block, added);
+}
+
 /* Takes a block, or a part of a mapping, off the totals. */
 static void close_block(struct pool *pool, const struct block *block, uint64_t blocks,
 			const struct moment *moment)
 {
 	change_live(pool, block, -block->size, -blocks, moment->time_ns);
+	report_block(pool, block, false);
 	if (block_outlived_step(block, moment->steps_ended))
 		count_late_free(pool, block, block->size, blocks);
 }
@@ -226,6 +236,7 @@ static void add_block(struct pool *pool, const struct block *block, const struct
 		close_block(pool, &old, 1, moment);
 	}
 	change_live(pool, block, block->size, 1, moment->time_ns);
+	report_block(pool, block, true);
 }
 
 void pool_allocate(struct pool *pool, struct block *block, uint32_t stack,

@@ -21,6 +21,9 @@ struct model_observer {
 			    const struct slice *slice);
 	void (*step_began)(void *context, const struct process *process);
 	void (*step_ended)(void *context, const struct process *process);
+	/* Not for a new mapping, nor when a pool forgets all its blocks. */
+	void (*block_changed)(void *context, const struct pool *pool, const struct block *block,
+			      bool added);
 	void *context;
 };
 
