@@ -13,6 +13,23 @@ struct {
 	__type(value, __u32);
 } held_threads SEC(".maps");
 
+/* Children that user space may not have got to yet, with their traced ancestor's slot. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 4 * MAX_PROCESSES);
+	__type(key, __u32);
+	__type(value, __u32);
+} heirs SEC(".maps");
+
+/* A daemon forks twice, faster than anyone can follow. -1 if no ancestor is traced. */
+static __always_inline int family_slot(__u32 pid)
+{
+	int slot = slot_of(pid);
+	__u32 *inherited = slot < 0 ? bpf_map_lookup_elem(&heirs, &pid) : NULL;
+
+	return inherited ? (int)*inherited : slot;
+}
+
 static __always_inline void wake_reader(__u32 slot)
 {
 	struct record record;
@@ -58,6 +75,7 @@ static __always_inline void announce_child(int parent_slot, struct task_struct *
 		return;
 	fill_head(&record.head, RECORD_CHILD, origin);
 	record.pid = pid_number(BPF_CORE_READ(child, thread_pid));
+	bpf_map_update_elem(&heirs, &record.pid, &parent_slot, BPF_ANY);
 	if (bpf_ringbuf_output(&urgent_ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP))
 		count_loss(origin, LOSS_RING_FULL);
 }
@@ -67,7 +85,7 @@ SEC("raw_tp/sched_process_fork")
 int process_fork(struct bpf_raw_tracepoint_args *context)
 {
 	struct task_struct *parent = (void *)context->args[0], *child = (void *)context->args[1];
-	int slot = slot_of(current_pid());
+	int slot = family_slot(current_pid());
 
 	if (slot >= 0 && BPF_CORE_READ(child, mm) != BPF_CORE_READ(parent, mm))
 		announce_child(slot, child, true);
@@ -86,7 +104,7 @@ int process_exec(struct bpf_raw_tracepoint_args *context)
 	if (!process) {
 		struct pid *parent = BPF_CORE_READ(task, real_parent, group_leader, thread_pid);
 
-		announce_child(slot_of(pid_number(parent)), task, false);
+		announce_child(family_slot(pid_number(parent)), task, false);
 		return 0;
 	}
 	bpf_map_delete_elem(&threads, &old_tid);
@@ -104,7 +122,7 @@ SEC("raw_tp/sched_process_exit")
 int thread_exit(void *context __attribute__((unused)))
 {
 	struct task_struct *task = current_task();
-	__u32 key = bpf_get_current_pid_tgid();
+	__u32 key = bpf_get_current_pid_tgid(), tid = current_tid();
 	int slot = slot_of(current_pid());
 	struct process_slot *process = slot_at(slot);
 	struct signal_struct *signal;
@@ -112,6 +130,7 @@ int thread_exit(void *context __attribute__((unused)))
 
 	/* First, as user space may be done with the process before its last threads get here. */
 	bpf_map_delete_elem(&threads, &key);
+	bpf_map_delete_elem(&heirs, &tid);
 	if (!process)
 		return 0;
 	signal = BPF_CORE_READ(task, signal);
@@ -121,7 +140,7 @@ int thread_exit(void *context __attribute__((unused)))
 						   : BPF_CORE_READ(task, exit_code);
 		process->oom_killed = BPF_CORE_READ(signal, oom_mm) != NULL;
 		process->exit_ns = bpf_ktime_get_ns();
-	} else if (!whole_group && process->anchor_tid == current_tid()) {
+	} else if (!whole_group && process->anchor_tid == tid) {
 		process->open = 0;
 		process->anchor_exit_ns = bpf_ktime_get_ns();
 	} else {

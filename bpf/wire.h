@@ -51,7 +51,7 @@ struct process_slot {
 	__u64 generation;   /* changes with the process's code; no two processes share one */
 	__u64 loader_state; /* the address of _r_debug.r_state, or 0 */
 	__u32 open;	    /* a bit for each channel */
-	__u32 anchor_tid;   /* perf-event uprobes die with the thread that they were opened on */
+	__u32 anchor_tid;   /* uprobes die with the thread that they were opened on */
 	__u32 hold;	    /* stop a thread in the loader until new code is probed */
 	__u32 follow_children;
 	__u32 probes_orphaned; /* by the last exec */

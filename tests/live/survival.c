@@ -26,6 +26,44 @@ TEST(a_pool_may_throw_jump_and_switch_stacks)
 	assert_live(pool_named(report, "heap"), "returns_its_objects", 1, 1 << 20);
 }
 
+TEST(a_function_that_is_not_there_is_named)
+{
+	struct traced traced = traced_attach(WORKLOAD("nested_pool"), ARGS("--free", "outer_putt"));
+
+	traced_finish(traced);
+	assert_contains(child_err(traced.tracer), "warning: outer_putt");
+	assert_contains(child_err(traced.tracer), "outer_putt was not traced");
+}
+
+static int ignore_children(void)
+{
+	return signal(SIGCHLD, SIG_IGN) == SIG_ERR ? -1 : 0;
+}
+
+TEST(the_commands_status_survives_an_ignored_sigchld)
+{
+	child_expect(child_start_after(ignore_children,
+				       TIDELINE("record", "-o", "/dev/null", "--duration", "1ms",
+						"--", "sh", "-c", "sleep 1; exit 7")),
+		     7);
+}
+
+/* The shell must see the job stop, and `fg` must get it going again. */
+TEST(a_command_can_be_suspended_and_resumed)
+{
+	const char *job =
+		scope_printf("%s record -o /dev/null -- sh -c 'kill -TSTP 0; echo resumed'",
+			     build_path("tideline"));
+	const char *said;
+
+	if (in_guest())
+		skip_because("the guest has no terminals");
+	said = output_of(ARGS("script", "-qec",
+			      scope_printf("bash -mc \"%s; echo stopped; fg\"", job), "/dev/null"));
+	assert_contains(said, "stopped");
+	assert_contains(strstr(said, "stopped"), "resumed\r");
+}
+
 TEST(an_unknown_malloc_may_switch_stacks)
 {
 	const cJSON *report = traced_finish(traced_attach(WORKLOAD("yielding_malloc"), NULL));
@@ -191,6 +229,9 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCOPED_TEST(a_pool_may_throw_jump_and_switch_stacks),
+		SCOPED_TEST(a_function_that_is_not_there_is_named),
+		SCOPED_TEST(the_commands_status_survives_an_ignored_sigchld),
+		SCOPED_TEST(a_command_can_be_suspended_and_resumed),
 		SCOPED_TEST(an_unknown_malloc_may_switch_stacks),
 		SCOPED_TEST(counts_are_the_same_without_return_probes),
 		SCOPED_TEST(a_stack_passes_through_a_pending_return_probe),

@@ -50,6 +50,13 @@ TEST(children_of_a_running_process_are_followed)
 	assert_each_has_its_own(traced_finish(traced));
 }
 
+TEST(a_daemon_is_followed_through_its_double_fork)
+{
+	assert_live(heap_with(traced_finish(traced_attach(WORKLOAD("family", "daemon"), NULL)),
+			      "in_fork"),
+		    "in_fork", 1, 200);
+}
+
 TEST(children_can_be_left_out)
 {
 	const cJSON *report =
@@ -105,6 +112,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		SCOPED_TEST(a_launched_tree_is_seen_from_each_first_call),
 		SCOPED_TEST(children_of_a_running_process_are_followed),
+		SCOPED_TEST(a_daemon_is_followed_through_its_double_fork),
 		SCOPED_TEST(children_can_be_left_out),
 		SCOPED_TEST(a_list_of_pids),
 		SCOPED_TEST(a_name_matches_the_command_line_but_never_the_tracer),

@@ -19,6 +19,16 @@ SITE static void in_spawned(void)
 	keep(malloc(300));
 }
 
+static void become_daemon(void)
+{
+	for (int generation = 0; generation < 2; generation++)
+		if (fork())
+			_exit(0);
+	sleep(getenv("TEST_GUEST") ? 10 : 2);
+	in_fork();
+	_exit(0);
+}
+
 int main(int argc, char **argv)
 {
 	void *inherited;
@@ -30,6 +40,8 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	checkpoint();
+	if (argc > 1)
+		become_daemon();
 	inherited = in_parent();
 	in_parent();
 	if (!fork()) {

@@ -223,6 +223,7 @@ static bool check_found(struct modules *modules, const struct session_options *o
 bool checkup_print(const struct session_options *options, FILE *out)
 {
 	bool works = check_host(&options->tracer, out);
+	size_t row = 0;
 	struct modules *modules =
 		modules_new(options->tracer.table, tracer_may_use_return_probes(&options->tracer));
 
@@ -232,6 +233,9 @@ bool checkup_print(const struct session_options *options, FILE *out)
 		works &= check_found(modules, options, out);
 	if (options->command)
 		works &= check_command(modules, options, out);
+	for (const char *symbol;
+	     !options->command && (symbol = probe_table_next_unfound(options->tracer.table, &row));)
+		works &= print_row(out, VERDICT_MISSING, symbol, survey_unfound_advice);
 	modules_free(modules);
 	return works;
 }

@@ -113,6 +113,24 @@ static bool is_from_kernel(pid_t tid)
 	return ptrace(PTRACE_GETSIGINFO, tid, 0, &info) == 0 && info.si_code == SI_KERNEL;
 }
 
+static bool has_terminal(void)
+{
+	int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	return fd >= 0 && close(fd) == 0;
+}
+
+/*
+ * Ctrl-Z must not stop us before we have passed it on to the command. We stop when the command
+ * does, which is what the shell waits for.
+ */
+static void set_job_control(sighandler_t action)
+{
+	signal(SIGTSTP, action);
+	signal(SIGTTIN, action);
+	signal(SIGTTOU, action);
+}
+
 static void resume(struct launch *launch, pid_t tid, int status)
 {
 	int signal = status & 0xff, event = status >> 8;
@@ -120,6 +138,8 @@ static void resume(struct launch *launch, pid_t tid, int status)
 
 	if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
 		ptrace(PTRACE_LISTEN, tid, 0, 0); /* job control: it stays stopped */
+		if (tid == launch->pid && signal != SIGSTOP && has_terminal())
+			kill(getpid(), SIGSTOP);
 		return;
 	}
 	if (event == PTRACE_EVENT_EXEC || is_main_thread)
@@ -222,6 +242,9 @@ int launch_start(const struct launch_options *options, struct launch **out)
 		close(gate[0]);
 		run_child(options, &who, gate[1]);
 	}
+	/* Were it ignored, the command's status would be thrown away. */
+	signal(SIGCHLD, SIG_DFL);
+	set_job_control(SIG_IGN);
 	err = launch->pid < 0 ? log_errno("cannot start the command") : start_ptracer(launch);
 	close(gate[1]);
 	err = err ?: wait_for_exec(launch, options->argv[0]);
@@ -261,6 +284,7 @@ void launch_detach(struct launch *launch)
 	pthread_cancel(launch->ptracer);
 	pthread_join(launch->ptracer, NULL);
 	launch->attached = false;
+	set_job_control(SIG_DFL);
 }
 
 bool launch_has_ended(struct launch *launch)

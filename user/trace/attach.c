@@ -247,6 +247,7 @@ static bool reaches_uretprobe_call(bool filtered)
 
 bool attach_return_probes_meet_seccomp(void)
 {
+	signal(SIGCHLD, SIG_DFL);
 	return !reaches_uretprobe_call(true) && reaches_uretprobe_call(false);
 }
 #else

@@ -111,6 +111,8 @@ int probe_table_add(struct probe_table *table, const char *pool, const struct pr
 
 int probe_table_find(struct probe_table *table, const char *symbol)
 {
+	int found;
+
 	array_for_each(index, table->by_prefix) {
 		const char *prefix = table->rows[*index].symbol;
 
@@ -118,7 +120,18 @@ int probe_table_find(struct probe_table *table, const char *symbol)
 		if (!strncmp(symbol, prefix, strlen(prefix)) && !strchr(symbol, '.'))
 			return *index;
 	}
-	return shget(table->by_symbol, symbol);
+	found = shget(table->by_symbol, symbol);
+	if (found >= 0)
+		table->rows[found].was_found = true;
+	return found;
+}
+
+const char *probe_table_next_unfound(const struct probe_table *table, size_t *row)
+{
+	for (; *row < arrlenu(table->rows); ++*row)
+		if (table->rows[*row].channel >= CHANNEL_CUSTOM && !table->rows[*row].was_found)
+			return table->rows[(*row)++].symbol;
+	return NULL;
 }
 
 bool probe_table_is_hallmark(const char *symbol)

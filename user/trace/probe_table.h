@@ -32,6 +32,7 @@ struct probe_row {
 	struct call_shape shape;
 	enum device_rule device;
 	unsigned int traits; /* enum row_trait */
+	bool was_found;
 };
 
 struct channel_info {
@@ -48,10 +49,12 @@ void probe_table_free(struct probe_table *table);
 /* Copies the row into the named pool. -EEXIST if that is built in; -ENOSPC if one too many. */
 int probe_table_add(struct probe_table *table, const char *pool, const struct probe_row *row);
 
-/* The row's index, or -1. */
+/* The row's index, or -1. The row then counts as found. */
 int probe_table_find(struct probe_table *table, const char *symbol);
 /* Whether it marks a file as one of the allocators whose malloc is known not to switch stacks. */
 bool probe_table_is_hallmark(const char *symbol);
+/* From *row on, the next function of the user's own that no file has had; NULL if none. */
+const char *probe_table_next_unfound(const struct probe_table *table, size_t *row);
 const struct probe_row *probe_table_row(const struct probe_table *table, size_t index);
 const struct channel_info *probe_table_channel(const struct probe_table *table,
 					       enum channel channel);

@@ -150,16 +150,21 @@ void process_detach(struct process *process, uint32_t channels)
 	}
 }
 
-/* uprobe_multi sees nothing once the main thread has exited, and perf needs a thread that lives. */
+/*
+ * Probes are tied to one thread, and cannot be relied on after it exits. For uprobe_multi that
+ * must be the main thread.
+ */
 static struct uprobe_request choose_method(struct process *process)
 {
 	struct process_slot *slot = process->slot;
+	pid_t pid = process->options.pid;
 
-	process->live_tid = (pid_t)slot->anchor_tid ?: proc_live_thread(process->options.pid) ?: process->live_tid;
-	if (process->context->uprobe_multi && process->live_tid == (pid_t)process->options.pid)
-		return (struct uprobe_request){ .multi = true, .tid = process->live_tid };
-	slot->anchor_tid = process->live_tid;
-	return (struct uprobe_request){ .tid = process->live_tid };
+	if (!slot->anchor_tid)
+		slot->anchor_tid = proc_live_thread(pid) ?: process->live_tid;
+	process->live_tid = slot->anchor_tid;
+	return (struct uprobe_request){ .multi = process->context->uprobe_multi &&
+						 process->live_tid == pid,
+					.tid = process->live_tid };
 }
 
 static int attach_channel(struct process *process, struct attachment *attachment, int channel)
@@ -314,7 +319,7 @@ void process_after_anchor_exit(struct process *process, uint64_t time_ns)
 	process_emit_windows(process, 0, time_ns);
 	emit_notice(
 		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
-		"Thread %d exited and took the perf-event probes with it, so they were set again; what happened in between is not known. Linux 6.10 and later keep the probes when a main thread exits.",
+		"Thread %d exited and took the probes with it, so they were set again; what happened in between is not known.",
 		anchor);
 	replace_probes(process);
 	/* The exit probe runs while the thread still looks alive. */

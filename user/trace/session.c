@@ -101,8 +101,17 @@ static int open_tracer(struct session *session)
 			      : options->command	     ? 0
 							     : ATTACHED_BUDGET;
 	/* For the budget, or for a status line. */
-	tracer.measures_overhead = tracer.max_overhead > 0 || !options->command;
+	tracer.measures_overhead |= tracer.max_overhead > 0 || !options->command;
 	return tracer_open(&tracer, &session->tracer);
+}
+
+/* No error: a library that has it may yet be loaded. */
+static void warn_of_unfound(const struct probe_table *table)
+{
+	size_t row = 0;
+
+	for (const char *symbol; (symbol = probe_table_next_unfound(table, &row));)
+		log_warning("%s: %s", symbol, survey_unfound_advice);
 }
 
 int session_open(const struct session_options *options, struct session **out)
@@ -128,6 +137,8 @@ int session_open(const struct session_options *options, struct session **out)
 		err = add_target(session, launch_pid(session->launch));
 	array_for_each(pid, options->pids)
 		err = err ?: add_target(session, *pid);
+	if (!err && options->pids)
+		warn_of_unfound(options->tracer.table);
 	if (!err)
 		find_targets(session);
 	if (!err && session->finder && !session->targets && !options->waits)

@@ -9,6 +9,8 @@
 
 const char survey_no_allocator_advice[] =
 	"no file that it has loaded has a malloc symbol, as in Go or a stripped static program; use a build with symbols, name the functions with --alloc and --free, or follow its pages with --level pages";
+const char survey_unfound_advice[] =
+	"no file of the target has that symbol; check it with `nm`, as it may be mangled, inlined or stripped";
 const char survey_refusal_advice[] =
 	"it can return through other code; if it never throws or switches stacks, add `nothrow` to its --alloc";
 

@@ -30,3 +30,4 @@ extern const char *const trace_level_names[]; /* ends with NULL */
 uint32_t trace_level_channels(enum trace_level level);
 extern const char survey_no_allocator_advice[];
 extern const char survey_refusal_advice[];
+extern const char survey_unfound_advice[];

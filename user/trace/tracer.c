@@ -18,6 +18,7 @@
 #define SAMPLE_PERIOD_NS  (100 * NS_PER_MS)
 #define BUDGET_PERIOD_NS  (20 * NS_PER_MS)
 #define CHECK_PERIOD_NS	  NS_PER_SEC
+#define MAX_GENERATIONS	  16
 #define CHECKS_TO_RECOVER 4
 
 struct tracer {
@@ -34,6 +35,7 @@ struct tracer {
 	uint64_t reported_misses;
 	bool has_failed;
 	bool is_full;
+	bool has_missed_children;
 	bool is_out_of_memory;
 	int checks_over_cap;
 };
@@ -196,20 +198,35 @@ int tracer_add(struct tracer *tracer, pid_t pid, enum trace_level level, bool he
 	return add_process(tracer, &options);
 }
 
-static void add_children(struct tracer *tracer)
+static void add_child(struct tracer *tracer, const struct new_child *child)
 {
-	array_for_each(child, tracer->drain.children) {
-		const struct process *parent = tracer->by_slot[child->parent_slot];
-		struct process_options options = parent->options;
-		int err;
+	const struct process *parent = tracer->by_slot[child->parent_slot];
+	struct process_options options = parent->options;
+	int err;
 
-		options.parent_pid = options.pid;
-		options.pid = child->pid;
-		options.is_copy = child->is_copy;
-		err = add_process(tracer, &options);
-		tracer->has_failed |= err && err != -ESRCH;
-	}
-	array_clear(tracer->drain.children);
+	options.parent_pid = options.pid;
+	options.pid = child->pid;
+	options.is_copy = child->is_copy;
+	err = add_process(tracer, &options);
+	if (err == -ESRCH && !tracer->has_missed_children)
+		emit_notice(
+			&tracer->context.emitter, options.parent_pid, NOTICE_MEMORY,
+			"Some of its children ended before they could be probed, and are not shown. `tideline record -- COMMAND` misses none.");
+	tracer->has_missed_children |= err == -ESRCH;
+	tracer->has_failed |= err && err != -ESRCH;
+}
+
+/* Returns whether there were any. */
+static bool add_children(struct tracer *tracer)
+{
+	struct new_child *children = tracer->drain.children;
+	bool found = children;
+
+	tracer->drain.children = NULL;
+	array_for_each(child, children)
+		add_child(tracer, child);
+	arrfree(children);
+	return found;
 }
 
 static void emit_last_words(struct process *process)
@@ -323,9 +340,13 @@ void tracer_poll(struct tracer *tracer)
 		catch_up(tracer, process);
 		/* The exit probe misses only a process that was dying as it was added. */
 		if (process->slot->exit_ns || (check && process_is_gone(process))) {
-			drain_all(&tracer->drain);
+			/* Its children's children may go by its slot too. */
+			for (int round = 0; round < MAX_GENERATIONS; round++) {
+				drain_all(&tracer->drain);
+				if (!add_children(tracer))
+					break;
+			}
 			block_tracer_poll(tracer->block);
-			add_children(tracer);
 			remove_process(tracer, i);
 			continue;
 		}
@@ -393,6 +414,7 @@ void tracer_stop(struct tracer *tracer)
 {
 	struct process_context *context = &tracer->context;
 	uint64_t stopped_ns;
+	size_t row = 0;
 
 	tracer_freeze(tracer);
 	closer_add(&context->closer, &context->probes->links);
@@ -404,6 +426,10 @@ void tracer_stop(struct tracer *tracer)
 		process_close(*process);
 	}
 	array_clear(tracer->processes);
+	for (const char *symbol; (symbol = probe_table_next_unfound(context->table, &row));)
+		emit_notice(&context->emitter, 0, NOTICE_MEMORY,
+			    "%s was not traced, so its pool is wrong or missing: %s.", symbol,
+			    survey_unfound_advice);
 	emit_missed(tracer);
 	if (tracer->block)
 		block_tracer_stop(tracer->block);
