@@ -57,6 +57,14 @@ TEST(a_daemon_is_followed_through_its_double_fork)
 		    "in_fork", 1, 200);
 }
 
+TEST(an_exec_by_another_thread_is_followed)
+{
+	assert_live(
+		heap_with(traced_finish(traced_launch(WORKLOAD("family", "exec-in-thread"), NULL)),
+			  "in_spawned"),
+		"in_spawned", 1, 300);
+}
+
 TEST(children_can_be_left_out)
 {
 	const cJSON *report =
@@ -113,6 +121,7 @@ int main(void)
 		SCOPED_TEST(a_launched_tree_is_seen_from_each_first_call),
 		SCOPED_TEST(children_of_a_running_process_are_followed),
 		SCOPED_TEST(a_daemon_is_followed_through_its_double_fork),
+		SCOPED_TEST(an_exec_by_another_thread_is_followed),
 		SCOPED_TEST(children_can_be_left_out),
 		SCOPED_TEST(a_list_of_pids),
 		SCOPED_TEST(a_name_matches_the_command_line_but_never_the_tracer),

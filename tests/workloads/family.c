@@ -29,6 +29,12 @@ static void become_daemon(void)
 	_exit(0);
 }
 
+static void *exec_self(void *unused)
+{
+	execl("/proc/self/exe", "family", "spawned", NULL);
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
 	void *inherited;
@@ -40,6 +46,8 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	checkpoint();
+	if (argc > 1 && !strcmp(argv[1], "exec-in-thread"))
+		run_threads(1, exec_self);
 	if (argc > 1)
 		become_daemon();
 	inherited = in_parent();

@@ -142,6 +142,10 @@ static void resume(struct launch *launch, pid_t tid, int status)
 			kill(getpid(), SIGSTOP);
 		return;
 	}
+	/* After an exec by another thread, ptrace refuses everything until the stop is collected.
+	 */
+	if (event == PTRACE_EVENT_EXEC)
+		waitid(P_PID, tid, &(siginfo_t){ 0 }, WSTOPPED | WNOHANG | __WALL);
 	if (event == PTRACE_EVENT_EXEC || is_main_thread)
 		hold(launch, tid, false);
 	if (event || (signal == SIGURG && is_from_kernel(tid) && hold(launch, tid, true)))
