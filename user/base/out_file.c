@@ -41,7 +41,13 @@ int out_file_create(const char *path, mode_t mode, bool replace)
 	int fd;
 
 	if (is_stream(path)) {
-		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+		/* Stop signals are blocked by now, so waiting for a reader could not be ended. */
+		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+		if (fd < 0 && errno == ENXIO)
+			return log_error(-ENXIO, "nothing reads '%s'; start the reader first",
+					 path);
+		if (fd >= 0)
+			fcntl(fd, F_SETFL, 0);
 	} else {
 		if (replace && unlink(path) && errno != ENOENT)
 			return log_errno("cannot replace '%s'", path);

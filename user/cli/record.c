@@ -1,3 +1,4 @@
+#include <string.h>
 #include <time.h>
 
 #include "base/log.h"
@@ -29,6 +30,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		state->child_inputs[0] = &options->session;
 		break;
 	case 'o':
+		if (!strcmp(arg, "-"))
+			argp_error(state, "-o takes a file; for standard output, give /dev/stdout");
 		options->path = arg;
 		break;
 	case KEY_FORCE:

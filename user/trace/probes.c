@@ -22,36 +22,73 @@ static void *map_array(const struct bpf_map *map)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static int load(struct probes *probes, const struct probes_options *options)
+static struct probes_bpf *open_skeleton(const struct probes_options *options)
 {
-	struct probes_bpf *bpf = probes->bpf = probes_bpf__open_opts(kernel_open_options());
-	int err;
+	struct probes_bpf *bpf = probes_bpf__open_opts(kernel_open_options());
 
 	if (!bpf)
-		return -errno;
+		return NULL;
 	bpf->rodata->pid_namespace = kernel_pid_namespace();
-	bpf_map__set_max_entries(bpf->maps.event_ring, options->ring_size);
 	bpf->rodata->kernel_stack_size = MAX(KERNEL_STACK_SIZE, getpagesize());
 	bpf_program__set_autoload(bpf->progs.unmapping_entry, options->mappings);
 	bpf_program__set_autoload(bpf->progs.mapping_exit, options->mappings);
 	bpf_program__set_autoload(bpf->progs.page_fault, options->pages);
-	probes->follows_pages = options->pages;
-	/* Perf events take such programs too. */
 	if (options->uprobe_multi) {
 		bpf_program__set_expected_attach_type(bpf->progs.function_entry,
 						      ATTACH_TYPE_UPROBE_MULTI);
 		bpf_program__set_expected_attach_type(bpf->progs.function_return,
 						      ATTACH_TYPE_UPROBE_MULTI);
 	}
+	return bpf;
+}
+
+static int load(struct probes *probes, const struct probes_options *options)
+{
+	struct probes_bpf *bpf = probes->bpf = open_skeleton(options);
+	int err;
+
+	if (!bpf)
+		return -errno;
+	bpf_map__set_max_entries(bpf->maps.event_ring, options->ring_size);
 	err = probes_bpf__load(bpf);
 	if (err)
 		return err;
-	probes->entry_program_fd = bpf_program__fd(bpf->progs.function_entry);
-	probes->return_program_fd = bpf_program__fd(bpf->progs.function_return);
+	probes->options = *options;
 	probes->urgent_fd = bpf_map__fd(bpf->maps.urgent_ring);
 	probes->slots = map_array(bpf->maps.slots);
 	probes->rules = map_array(bpf->maps.rules);
 	return probes->slots && probes->rules ? 0 : -errno;
+}
+
+/* A program that was loaded for uprobe_multi is refused by perf events. These share its maps. */
+static struct probes_bpf *load_for_perf_events(const struct probes *probes)
+{
+	struct probes_bpf *bpf = open_skeleton(&(struct probes_options){ 0 });
+	struct bpf_map *map;
+	int err = bpf ? 0 : -errno;
+
+	for (map = NULL; !err && (map = bpf_object__next_map(bpf->obj, map));)
+		if (!bpf_map__is_internal(map))
+			err = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(
+							     probes->bpf->obj, bpf_map__name(map)));
+	if (!err && probes_bpf__load(bpf) == 0)
+		return bpf;
+	probes_bpf__destroy(bpf);
+	return NULL;
+}
+
+int probes_uprobe_program(struct probes *probes, bool multi, bool at_return)
+{
+	struct probes_bpf *bpf = probes->bpf;
+
+	if (probes->options.uprobe_multi && !multi) {
+		if (!probes->for_perf_events)
+			probes->for_perf_events = load_for_perf_events(probes);
+		bpf = probes->for_perf_events;
+	}
+	return bpf ? bpf_program__fd(at_return ? bpf->progs.function_return
+					       : bpf->progs.function_entry)
+		   : -1;
 }
 
 static int attach_process_life(struct probes *probes)
@@ -113,6 +150,7 @@ void probes_close(struct probes *probes)
 		munmap(probes->slots, mapped_size(probes->bpf->maps.slots));
 	if (probes->rules)
 		munmap(probes->rules, mapped_size(probes->bpf->maps.rules));
+	probes_bpf__destroy(probes->for_perf_events);
 	probes_bpf__destroy(probes->bpf);
 	free(probes);
 }
@@ -135,7 +173,7 @@ static int attach_syscalls(struct probes *probes, int tracefs)
 	int err = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(rows) && !err; i++)
-		if (!rows[i].for_pages || probes->follows_pages)
+		if (!rows[i].for_pages || probes->options.pages)
 			err = attach_syscall(tracefs, rows[i].tracepoint,
 					     rows[i].is_entry ? entry_fd : exit_fd, &probes->links);
 	return err;
@@ -149,7 +187,7 @@ int probes_attach_mappings(struct probes *probes)
 		return probes->mapping_links_err;
 	tracefs = attach_open_tracefs();
 	err = tracefs < 0 ? tracefs : attach_syscalls(probes, tracefs);
-	if (!err && probes->follows_pages)
+	if (!err && probes->options.pages)
 		err = attach_page_faults(bpf_program__fd(probes->bpf->progs.page_fault),
 					 &probes->links);
 	if (tracefs >= 0)

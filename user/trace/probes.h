@@ -13,20 +13,19 @@ struct probes_options {
 };
 
 struct probes {
+	struct probes_options options;
 	struct probes_bpf *bpf;
+	struct probes_bpf *for_perf_events; /* if bpf is for uprobe_multi, and that will not do */
 	struct process_slot *slots;
 	struct rule_set *rules;
 	struct ring *events;
 	struct ring *urgent;
 	int urgent_fd; /* readable while that ring holds anything */
-	int entry_program_fd;
-	int return_program_fd;
-	int *links; /* of tracepoints */
+	int *links;    /* of tracepoints */
 	struct {
 		uint32_t key;
 		int value;
 	} * slot_by_pid;
-	bool follows_pages;
 	bool mapping_links_tried;
 	int mapping_links_err;
 };
@@ -34,6 +33,9 @@ struct probes {
 /* Also attaches the probes on fork, exec and exit. Logs its errors. */
 int probes_open(const struct probes_options *options, struct probes **out);
 void probes_close(struct probes *probes);
+
+/* A descriptor, or -1. */
+int probes_uprobe_program(struct probes *probes, bool multi, bool at_return);
 
 /* Idempotent. They slow every system call on the host a little, so only on demand. No logging. */
 int probes_attach_mappings(struct probes *probes);

@@ -169,14 +169,14 @@ static struct uprobe_request choose_method(struct process *process)
 
 static int attach_channel(struct process *process, struct attachment *attachment, int channel)
 {
-	const struct probes *probes = process->context->probes;
+	struct probes *probes = process->context->probes;
 	struct uprobe_request entries = choose_method(process), returns;
 	int err;
 
 	entries.file_fd = elf_file_fd(attachment->module->elf);
-	entries.program_fd = probes->entry_program_fd;
+	entries.program_fd = probes_uprobe_program(probes, entries.multi, false);
 	returns = entries;
-	returns.program_fd = probes->return_program_fd;
+	returns.program_fd = probes_uprobe_program(probes, entries.multi, true);
 	returns.at_return = true;
 	array_for_each(probe, attachment->module->plan.probes) {
 		if (probe->site.channel != channel)

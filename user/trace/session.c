@@ -58,12 +58,15 @@ static int add_target(struct session *session, pid_t pid)
 	struct survey survey;
 	int err = tracer_survey(session->tracer, pid, &survey);
 	struct target target = { survey.info, survey_level(&survey, session->options->level) };
+	bool is_new = true;
 
 	/* Only one that was named must have it: a command has loaded nothing yet. */
 	if (!err && session->options->pids && survey_lacks_allocator(&survey, target.level))
 		err = log_error(-ENOENT, "no allocator found in process %d (%s): %s", pid,
 				survey.info.name, survey_no_allocator_advice);
-	if (!err)
+	array_for_each(known, session->targets)
+		is_new &= known->info.pid != target.info.pid;
+	if (!err && is_new)
 		arrput(session->targets, target);
 	survey_free(&survey);
 	return err;

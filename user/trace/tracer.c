@@ -1,6 +1,7 @@
 #include "trace/tracer.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -12,6 +13,7 @@
 #include "base/version.h"
 #include "trace/block_tracer.h"
 #include "trace/drain.h"
+#include "trace/kernel.h"
 #include "trace/process_events.h"
 #include "trace/windows.h"
 
@@ -55,6 +57,14 @@ bool tracer_may_use_return_probes(const struct tracer_options *options)
 	return !options->no_return_probes && !attach_return_probes_meet_seccomp();
 }
 
+/* A forked child inherits the breakpoints, and only perf events take them out of one not traced. */
+static bool uses_uprobe_multi(const struct tracer_options *options)
+{
+	return !options->force_perf_events &&
+	       !(options->no_children && kernel_has_capability(CAP_SYS_ADMIN)) &&
+	       attach_has_uprobe_multi();
+}
+
 static struct probes_options needed_probes(const struct tracer_options *options, bool uprobe_multi)
 {
 	bool pages = options->level == TRACE_PAGES;
@@ -69,7 +79,7 @@ int tracer_open(const struct tracer_options *options, struct tracer **out)
 {
 	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 	struct process_context *context = &tracer->context;
-	bool multi = !options->force_perf_events && attach_has_uprobe_multi();
+	bool multi = uses_uprobe_multi(options);
 	bool allow_return_probes = tracer_may_use_return_probes(options);
 	struct probes_options needed = needed_probes(options, multi);
 	int err;

@@ -67,16 +67,16 @@ static uint32_t time_sample(void (*sample)(void))
 	return second_best / BATCH_CALLS;
 }
 
-int trap_costs_measure(const struct probes *probes, bool uprobe_multi, bool allow_return_probes,
+int trap_costs_measure(struct probes *probes, bool uprobe_multi, bool allow_return_probes,
 		       struct closer *closer, struct trap_costs *costs)
 {
 	int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC), *links = NULL;
-	struct uprobe_request entry = { probes->entry_program_fd, self, .multi = uprobe_multi,
-					.tid = getpid() };
+	struct uprobe_request entry = { probes_uprobe_program(probes, uprobe_multi, false), self,
+					.multi = uprobe_multi, .tid = getpid() };
 	struct uprobe_request leave = entry;
 	int err;
 
-	leave.program_fd = probes->return_program_fd;
+	leave.program_fd = probes_uprobe_program(probes, uprobe_multi, true);
 	leave.at_return = true;
 	err = probe_sample(entry, sample_emulated, &links)
 		      ?: probe_sample(entry, sample_stepped, &links);

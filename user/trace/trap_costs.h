@@ -12,7 +12,7 @@ struct trap_costs {
 };
 
 /* Probes functions of our own. Logs its errors. */
-int trap_costs_measure(const struct probes *probes, bool uprobe_multi, bool allow_return_probes,
+int trap_costs_measure(struct probes *probes, bool uprobe_multi, bool allow_return_probes,
 		       struct closer *closer, struct trap_costs *costs);
 /* Of one hit, but for its stack, which the probes time themselves. */
 uint32_t trap_costs_of(const struct trap_costs *costs, const struct planned_probe *probe);
