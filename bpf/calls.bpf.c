@@ -27,6 +27,27 @@ static __always_inline void read_arguments(const struct pt_regs *regs, __u64 *ar
 #endif
 }
 
+#ifdef __TARGET_ARCH_arm64
+#define FRAME_SEARCH_WORDS 256
+
+/* A function that calls another has put its return address somewhere in its frame. */
+__noinline int frame_holds_return(__u64 entry_sp, __u64 sp, __u64 address)
+{
+	__u64 trampoline = trampoline_address(), slot = entry_sp, word;
+
+#pragma nounroll
+	for (int i = 0; i < FRAME_SEARCH_WORDS; i++) {
+		slot -= sizeof(word);
+		if (slot < sp || bpf_probe_read_user(&word, sizeof(word), (void *)slot))
+			break;
+		word &= CODE_ADDRESS_MASK;
+		if (word && (word == address || word == trampoline))
+			return true;
+	}
+	return false;
+}
+#endif
+
 /*
  * Whether the function being entered runs inside the call pending on that level. A longjmp or an
  * exception may have abandoned that call, so it is forgotten unless its frame is still there.
@@ -39,11 +60,12 @@ static __always_inline bool is_nested(struct thread *thread, __u32 level,
 
 	if (!(thread->pending >> level & 1))
 		return false;
-	/* arm64 keeps the return address wherever the function likes. */
-	if (sp < call->sp && !RETURN_SLOT_SIZE)
+#ifdef __TARGET_ARCH_arm64
+	if (sp < call->sp && frame_holds_return(call->sp, sp, call->return_address))
 		return true;
+#endif
 	/* A call repeated in a loop has the same return address, unless a probe replaced it. */
-	if (sp <= call->sp &&
+	if ((RETURN_SLOT_SIZE ? sp <= call->sp : sp == call->sp) &&
 	    !(sp == call->sp && call->return_address && PT_REGS_IP(regs) == call->ip)) {
 		__u64 found = return_address(regs, call->sp);
 

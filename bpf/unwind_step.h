@@ -19,7 +19,7 @@ struct unwind_cursor {
 	__u64 pc; /* a return address: the instruction that matters is the one before */
 	__u64 sp;
 	__u64 fp; /* 0 if unknown */
-	__u64 lr; /* arm64, in the innermost frame; else 0 */
+	__u64 lr; /* arm64, in the innermost frame or an interrupted one; else 0 */
 };
 
 typedef bool unwind_read_fn(void *stack, __u64 address, __u64 *word);
@@ -31,7 +31,7 @@ UNWIND_INLINE bool unwind_step(struct unwind_cursor *cursor, const struct unwind
 	__u32 flags = rule->flags;
 	__u64 base = flags & UNWIND_BASE_FP ? cursor->fp : cursor->sp;
 	__u64 cfa = base + rule->cfa_offset;
-	__u64 pc = cursor->lr;
+	__u64 pc = cursor->lr, fp_slot;
 
 	if (flags & UNWIND_UNKNOWN || !base)
 		return false;
@@ -42,8 +42,8 @@ UNWIND_INLINE bool unwind_step(struct unwind_cursor *cursor, const struct unwind
 		return false;
 	if (flags & UNWIND_FP_LOST)
 		cursor->fp = 0;
-	if (flags & UNWIND_FP_SAVED &&
-	    !read(stack, (flags & UNWIND_FP_FROM_BASE ? base : cfa) + rule->fp_offset, &cursor->fp))
+	fp_slot = (flags & UNWIND_FP_FROM_BASE ? base : cfa) + rule->fp_offset;
+	if (flags & UNWIND_FP_SAVED && !read(stack, fp_slot, &cursor->fp))
 		return false;
 	if (!(flags & UNWIND_RA_IN_LR) &&
 	    !read(stack, (flags & UNWIND_RA_FROM_BASE ? base : cfa) + rule->ra_offset, &pc))
@@ -51,6 +51,10 @@ UNWIND_INLINE bool unwind_step(struct unwind_cursor *cursor, const struct unwind
 	cursor->pc = (pc & CODE_ADDRESS_MASK) + !!(flags & UNWIND_SIGNAL);
 	cursor->sp = cfa;
 	cursor->lr = 0;
+	/* A signal can interrupt a leaf function. The kernel saves lr right after fp. */
+	if (!RETURN_SLOT_SIZE && flags & UNWIND_SIGNAL &&
+	    !read(stack, fp_slot + sizeof(cursor->fp), &cursor->lr))
+		return false;
 	return pc != 0;
 }
 

@@ -17,7 +17,7 @@ exec 3>"$work/input" 4<"$work/output"
 read -r _ <&4
 
 # The recording ends when the service does; on a real one, press Ctrl-C or pass --duration.
-"$tideline" record -o "$output/demo.tl" --force -p $service 2>"$work/log" 3>&- &
+"$tideline" record -o "$output/demo.tide" --force -p $service 2>"$work/log" 3>&- &
 recorder=$!
 while IFS= read -r line; do
 	echo "$line" >>"$work/said"
@@ -31,7 +31,7 @@ fi
 wait $service
 
 # These two need neither root nor the service.
-"$tideline" report "$output/demo.tl"
-"$tideline" export "$output/demo.tl" --format chrome -o "$output/demo.json"
+"$tideline" report "$output/demo.tide"
+"$tideline" export "$output/demo.tide" --format chrome -o "$output/demo.json"
 echo
 echo "The timeline is $output/demo.json: open it at https://ui.perfetto.dev"

@@ -12,7 +12,7 @@ def run(bench):
               "M/s", at_least=5)
     bench.row("model, memory for a pool block", rates["framework"]["bytes_per_block"], "B")
 
-    capture = bench.folder / "deep.tl"
+    capture = bench.folder / "deep.tide"
     bench.run([program, "capture", capture])
     for what, arguments in (("report", ["report"]), ("report --json", ["report", "--json"]),
                             ("export", ["export", "-o", "-"])):

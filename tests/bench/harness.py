@@ -126,7 +126,7 @@ class Bench:
 
     def record(self, pid, *options):
         """Attaches `tideline record` and returns it, with a .capture, once its probes are live."""
-        capture = self.folder / f"{len(self.processes)}.tl"
+        capture = self.folder / f"{len(self.processes)}.tide"
         tracer = self.start([self.tideline, "record", "-o", capture, *options, "-p", pid])
         tracer.capture = capture
         tracer.until("tideline: tracing")

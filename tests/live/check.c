@@ -26,7 +26,7 @@ static const char *target_without_allocator(void)
 static void assert_record_refuses(int (*prepare)(void), const char *pid, const char *cause,
 				  const char *remedy)
 {
-	const char *capture = temp_path("refused.tl");
+	const char *capture = temp_path("refused.tide");
 
 	assert_refusal(child_start_after(prepare, TIDELINE("record", "-o", capture, "-p", pid)), 1,
 		       cause, remedy);
@@ -86,11 +86,11 @@ TEST(a_target_without_an_allocator_is_explained)
 TEST(a_missing_command_is_named)
 {
 	struct child *tracer = child_start(
-		TIDELINE("record", "-o", temp_path("none.tl"), "--", "no-such-command"));
+		TIDELINE("record", "-o", temp_path("none.tide"), "--", "no-such-command"));
 
 	assert_int_not_equal(child_wait(tracer), 0);
 	assert_contains(child_err(tracer), "no-such-command");
-	assert_int_equal(access(temp_path("none.tl"), F_OK), -1);
+	assert_int_equal(access(temp_path("none.tide"), F_OK), -1);
 }
 
 TEST(wrong_calls_exit_with_2)

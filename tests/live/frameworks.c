@@ -174,7 +174,7 @@ TEST(a_named_tool_is_kept_and_the_exports_are_read)
 
 TEST(the_example_reports_its_pool)
 {
-	const char *capture = temp_path("example.tl");
+	const char *capture = temp_path("example.tide");
 	const cJSON *pool;
 
 	output_of(TIDELINE("record", "-o", capture, "--", build_path("examples/mstx_pool")));

@@ -18,7 +18,7 @@ static int64_t figure_after(const char **summary, const char *label)
 
 static void assert_agreement(const char *program, const char *input)
 {
-	const char *capture = temp_path("capture.tl"), *summary;
+	const char *capture = temp_path("capture.tide"), *summary;
 	const cJSON *report, *heap;
 	struct child *valgrind, *tracer;
 

@@ -146,7 +146,7 @@ TEST(a_script_that_ends_at_once_is_named)
 	const struct python *pythons = pythons_find(true);
 
 	array_for_each(python, pythons) {
-		const char *capture = temp_path("brief.tl");
+		const char *capture = temp_path("brief.tide");
 		const cJSON *heap, *frame, *site;
 
 		output_of(TIDELINE(

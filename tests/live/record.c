@@ -60,12 +60,12 @@ TEST(sigterm_ends_the_tracing_of_a_command_but_not_the_command)
 TEST(the_duration_ends_it_and_force_replaces_a_file)
 {
 	struct child *target = workload_start(WORKLOAD("leaker", "10")), *refused;
-	const char *capture = temp_path("taken.tl"), *pid = child_pid_text(target);
+	const char *capture = temp_path("taken.tide"), *pid = child_pid_text(target);
 	const cJSON *report;
 
 	file_fill(capture, "precious");
 	refused = child_start(TIDELINE("record", "-o", capture, "-p", pid));
-	assert_refusal(refused, 1, "taken.tl", "--force");
+	assert_refusal(refused, 1, "taken.tide", "--force");
 	assert_string_equal(file_contents(capture, NULL), "precious");
 
 	output_of(TIDELINE("record", "-o", capture, "--force", "--duration", "300ms", "-p", pid));
@@ -123,7 +123,7 @@ static void unmount(void *path)
 TEST(a_full_disk_ends_it_with_an_error_and_a_readable_capture)
 {
 	struct child *target = workload_start(WORKLOAD("leaker", "1000")), *tracer;
-	const char *disk = temp_path("disk"), *capture = temp_path("disk/full.tl");
+	const char *disk = temp_path("disk"), *capture = temp_path("disk/full.tide");
 	const cJSON *report;
 
 	assert_return_code(mkdir(disk, 0700), errno);
@@ -148,7 +148,7 @@ TEST(a_full_disk_ends_it_with_an_error_and_a_readable_capture)
 
 TEST(under_sudo_the_invoker_runs_the_command_and_owns_the_capture)
 {
-	const char *program = temp_path("leaker"), *capture = temp_path("mine.tl");
+	const char *program = temp_path("leaker"), *capture = temp_path("mine.tide");
 
 	output_of(ARGS("cp", build_path("tests/workloads/leaker"), program));
 	assert_return_code(chmod(program, 0755), errno);

@@ -102,6 +102,7 @@ TEST(four_hundred_frames_are_cut_and_marked)
 TEST(a_stack_goes_on_past_a_signal_handler)
 {
 	assert_stack("interrupted", ARGS("wrapper", "on_signal"));
+	assert_stack("interrupted_in_leaf", ARGS("wrapper", "on_signal"));
 }
 
 TEST(frames_that_vary_in_size_are_passed)

@@ -19,6 +19,7 @@ TEST(a_pool_may_throw_jump_and_switch_stacks)
 
 	assert_contains(child_out(traced.target), "caught\ncaught\ncaught\nresumed\n");
 	assert_int_equal(sum_sites(objects, "returns_its_objects").allocs, 100);
+	assert_int_equal(sum_sites(objects, "retries_from_deeper").allocs, 1);
 	assert_live(objects, "leaks_one", 1, 48);
 	assert_live(objects, "jumps", 1, 16);
 	assert_int_equal(int_at(objects, "live_blocks"), 2);

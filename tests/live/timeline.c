@@ -160,7 +160,7 @@ TEST(the_demo_shows_both_leaks_and_every_kind_of_track)
 	struct loop_device disk = loop_device_new(32 * MIB);
 	const char *folder = loop_device_mount(&disk);
 	const char *printed = output_of(ARGS("examples/demo.sh", build_path("."), folder));
-	const cJSON *found = report_of(scope_printf("%s/demo.tl", folder));
+	const cJSON *found = report_of(scope_printf("%s/demo.tide", folder));
 	const cJSON *heap = pool_named(found, "heap"), *tensors = pool_named(found, "tensors");
 	const cJSON *trace = parse_json(file_contents(scope_printf("%s/demo.json", folder), NULL));
 

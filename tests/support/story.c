@@ -42,7 +42,7 @@ struct story *story_begin_on(const char *host, uint64_t start_unix_ns)
 	struct story *story = xcalloc(1, sizeof(*story));
 
 	story->model = model_new();
-	story->path = temp_path(scope_printf("story%d.tl", ++stories));
+	story->path = temp_path(scope_printf("story%d.tide", ++stories));
 	scope_defer(story_undo, story);
 	assert_int_equal(capture_writer_open(story->path, false, &story->writer), 0);
 	story_tell(story, EVENT_START, .start = { start_unix_ns, host, "6.1", "0" });

@@ -26,7 +26,7 @@ static struct traced start_tracer(const char *const *options, const char *select
 				  const char *const *target)
 {
 	static int captures;
-	struct traced traced = { .capture = temp_path(scope_printf("%d.tl", ++captures)) };
+	struct traced traced = { .capture = temp_path(scope_printf("%d.tide", ++captures)) };
 	const char **argv = NULL;
 
 	append(&argv, TIDELINE("record", "-o", traced.capture, "--max-overhead", "off"));

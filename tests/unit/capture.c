@@ -144,7 +144,7 @@ static int write_events(const char *path, const struct event *events, size_t cou
 
 static const char *written(const struct event *events, size_t count, size_t per_chunk)
 {
-	const char *path = temp_path("written.tl");
+	const char *path = temp_path("written.tide");
 
 	assert_int_equal(write_events(path, events, count, per_chunk), 0);
 	return path;
@@ -166,7 +166,7 @@ static struct bytes every_kind_bytes(size_t per_chunk)
 
 static const char *joined(const struct bytes *parts, size_t count)
 {
-	const char *path = temp_path("joined.tl");
+	const char *path = temp_path("joined.tide");
 	FILE *file;
 
 	unlink(path); /* truncating instead makes ext4 wait for the disk */
@@ -496,7 +496,7 @@ TEST(a_full_disk_gives_one_error_and_a_readable_file)
 {
 	const size_t count = 100000;
 	const struct event *events = churn(count);
-	const char *path = temp_path("full.tl"), *log = divert_log(), *said;
+	const char *path = temp_path("full.tide"), *log = divert_log(), *said;
 	struct rlimit old, small;
 	struct capture_status status;
 	int err;

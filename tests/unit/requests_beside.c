@@ -18,7 +18,7 @@ struct host {
 /* Three seconds of one process, whose one disk request ends 1.14 s into the fixtures' time. */
 static const char *capture_of(struct host host)
 {
-	const char *path = temp_path(scope_printf("%s.tl", host.name));
+	const char *path = temp_path(scope_printf("%s.tide", host.name));
 	uint64_t read_ns = MAX(AT(1140000) - host.start_us, 30000) * NS_PER_US;
 	const struct event events[] = {
 		{ .kind = EVENT_START,
@@ -108,7 +108,7 @@ TEST(workers_in_containers_are_told_apart_by_address)
 	assert_contains(worker_process(&made.timeline, "req_mpl-a--0"), "alpha");
 	assert_contains(worker_process(&made.timeline, "req_mpl-b--0"), "beta");
 
-	made = exported(start_exporting(temp_path("beta.tl")));
+	made = exported(start_exporting(temp_path("beta.tide")));
 	assert_contains(worker_process(&made.timeline, "req_mpl-a--0"), "Instance");
 	assert_contains(worker_process(&made.timeline, "req_mpl-b--0"), "beta");
 }

@@ -48,6 +48,13 @@ extern "C" SITE void leaks_one()
 	keep(pool_get(NONE, 48));
 }
 
+/* Its call lies below one that an exception abandoned, yet is not inside it. */
+extern "C" SITE void retries_from_deeper()
+{
+	pool_put(0, pool_get(NONE, 24));
+	stay_on_stack();
+}
+
 extern "C" SITE void catches()
 {
 	for (int i = 0; i < 3; i++) {
@@ -58,6 +65,8 @@ extern "C" SITE void catches()
 		}
 	}
 	keep(malloc(11));
+	retries_from_deeper();
+	stay_on_stack();
 }
 
 extern "C" SITE void jumps()

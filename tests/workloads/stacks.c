@@ -67,6 +67,9 @@ SITE static void recurse_too_far(int depth)
 
 CALLER(interrupted, raise(SIGUSR1))
 
+/* kill() has no frame: on arm64 its return address is only in a register. */
+CALLER(interrupted_in_leaf, kill(getpid(), SIGUSR1))
+
 /* Raised by hand, and never inside malloc. */
 SITE static void on_signal(int signal)
 {
@@ -166,6 +169,7 @@ int main(void)
 		deep();
 		recurse_too_far(400);
 		interrupted();
+		interrupted_in_leaf();
 		with_alloca(700 * round);
 		realigned();
 		realigned_with_alloca(700 * round);

@@ -67,7 +67,7 @@ bool code_map_add(struct code_map *map, const struct mapping *mapping, struct mo
 	     old && old->start < code.end; old = range_map_next(map->latest, old->end))
 		replaces |= map->history[old->value].module != NULL;
 	/* JIT code needs no entry unless it hides a module, and a JIT never stops mapping. */
-	if (!mapping->inode && !replaces)
+	if (!mapping->inode && !module && !replaces)
 		return false;
 	if (replaces) {
 		memset(map->recent, 0, sizeof(*map->recent) << RECENT_BITS);

@@ -110,7 +110,7 @@ int kernel_load_failed(int err, const char *what)
 	if (err == -EPERM)
 		return log_error(
 			err,
-			"the kernel does not permit the %s probes: check /sys/kernel/security/lockdown and `ulimit -l`",
+			"the kernel does not permit the %s probes: on Linux 5.10 grant CAP_SYS_RESOURCE or lift `ulimit -l`; else check /sys/kernel/security/lockdown",
 			what);
 	return log_error(err, "cannot load the %s probes (%s): --verbose shows the kernel's reason",
 			 what, strerror(-err));

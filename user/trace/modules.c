@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "elf/source_names.h"
+#include "elf/vdso.h"
 
 /* A script runs the same programs again and again. */
 #define IDLE_NS (5 * NS_PER_SEC)
@@ -93,14 +94,16 @@ static struct module *open_module(struct modules *modules, int fd, int root_fd, 
 int modules_get(struct modules *modules, pid_t tid, int root_fd, const struct mapping *mapping,
 		struct module **out)
 {
-	int fd = mapping_open_file(tid, root_fd, mapping);
+	int fd = mapping->inode ? mapping_open_file(tid, root_fd, mapping) : vdso_open();
 	struct file_identity identity;
 	struct stat status = { 0 };
 
 	*out = NULL;
 	if (fd < 0)
 		return fd;
-	fstat(fd, &status);
+	/* Every copy of the vDSO is the same module. */
+	if (mapping->inode)
+		fstat(fd, &status);
 	identity = (struct file_identity){ status.st_dev, status.st_ino,
 					   status.st_mtim.tv_sec * NS_PER_SEC +
 						   status.st_mtim.tv_nsec };

@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "base/containers.h"
+#include "elf/vdso.h"
 #include "bpf/hook_call.h"
 #include "target/proc.h"
 #include "trace/kernel.h"
@@ -98,8 +99,9 @@ void process_add_code(struct process *process, const struct mapping *mapping, ui
 	struct module *module = NULL;
 	struct attachment *attachment;
 
-	if (mapping->inode && modules_get(process->context->modules, process->live_tid,
-					  process->root_fd, mapping, &module) == -ENOENT)
+	if ((mapping->inode || !strcmp(mapping->path, VDSO_NAME)) &&
+	    modules_get(process->context->modules, process->live_tid, process->root_fd, mapping,
+			&module) == -ENOENT)
 		report_unreachable(process, mapping->path);
 	/* The loader probe does this in time for the libraries that the loader maps. */
 	if (code_map_add(process->code, mapping, module, time_ns))

@@ -167,10 +167,11 @@ void process_emit_blind_spots(struct process *process)
 {
 	const struct emitter *emitter = &process->context->emitter;
 	uint32_t allocators = process->ever_opened & ~CHANNEL_BIT(CHANNEL_MMAP);
+	bool loader_failed = process->slot->wait_status == W_EXITCODE(127, 0);
 
 	if (process->options.channels & CHANNEL_BIT(CHANNEL_HEAP) &&
 	    (process->options.held || !process->options.parent_pid) &&
-	    !(allocators >> CHANNEL_HEAP))
+	    !(allocators >> CHANNEL_HEAP) && !loader_failed)
 		emit_notice(emitter, process->options.pid, NOTICE_MEMORY,
 			    "There is no allocator to trace: %s.", survey_no_allocator_advice);
 	array_for_each(attachment, process->attachments) {

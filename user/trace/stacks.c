@@ -206,6 +206,7 @@ void stacks_define(struct stacks *stacks, const struct stack_record *record,
 		entry.stack.from_loader |= i == 0 &&
 					   module->plan.channels == CHANNEL_BIT(CHANNEL_PROCESS) &&
 					   !module->plan.python;
+		entry.stack.from_loader |= module_has(module, CHANNEL_HOOK) && i <= 1;
 	}
 	/* The mappings that are not the program's own are dropped, and need no stack. */
 	if (!entry.stack.in_heap_call && !entry.stack.from_loader) {

@@ -9,7 +9,7 @@ struct known_stack {
 	uint32_t arena_id; /* stands for it where it maps arena_size bytes, if that is not 0 */
 	uint32_t arena_size;
 	bool in_heap_call;
-	bool from_loader;
+	bool from_loader; /* or from our own hook library */
 };
 
 struct stacks;
