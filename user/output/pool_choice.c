@@ -1,5 +1,6 @@
 #include "output/pool_choice.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/containers.h"
@@ -95,6 +96,32 @@ char **pool_choice_caveats(const struct pool_choice *choice)
 		arrput(caveats,
 		       xstrdup("the pool was traced in windows: what is live is of the last one alone"));
 	return caveats;
+}
+
+int pool_choice_announce(const struct pool_choice *choice, const char *name)
+{
+	struct words others = { "" };
+	char **caveats;
+
+	array_for_each(other, choice->other_names)
+		others = words_of("%s%s%.100s", others.text, *others.text ? ", " : "", *other);
+	if (!choice->pools && !choice->other_names)
+		return log_error(
+			-ENOENT,
+			"the capture holds no pool; --format chrome shows its marks and I/O");
+	if (!choice->pools)
+		return log_error(-ENOENT, "there is no pool '%s'; --pool takes %s", name,
+				 others.text);
+	if (!name && choice->other_names)
+		log_info("exporting the pool '%s'; --pool chooses another: %s",
+			 choice->pools[0]->family->name, others.text);
+	caveats = pool_choice_caveats(choice);
+	array_for_each(caveat, caveats) {
+		log_warning("%s", *caveat);
+		free(*caveat);
+	}
+	arrfree(caveats);
+	return 0;
 }
 
 const char *pool_choice_missing_frames(const struct pool_choice *choice, uint32_t stack)

@@ -19,5 +19,8 @@ void pool_choice_clear(struct pool_choice *choice);
 
 /* Sentences on what can make its figures mislead. Free each, and the array. */
 char **pool_choice_caveats(const struct pool_choice *choice);
+/* Logs the caveats, and what else could be chosen. Fails if nothing was. name is as it was asked.
+ */
+int pool_choice_announce(const struct pool_choice *choice, const char *name);
 /* What a profile shows in place of a stack's unknown frames; NULL if it has none. */
 const char *pool_choice_missing_frames(const struct pool_choice *choice, uint32_t stack);
