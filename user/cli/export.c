@@ -4,6 +4,7 @@
 #include "base/containers.h"
 #include "base/out_file.h"
 #include "cli/command.h"
+#include "cli/export_pools.h"
 #include "cli/request_options.h"
 #include "output/chronicle_chrome.h"
 #include "output/html.h"
@@ -19,11 +20,15 @@ struct options {
 	const char *output;
 	const struct format *format;
 	struct request_options requests;
+	struct pool_export_options pools;
 };
 
 struct format {
 	const char *name;
 	int (*export)(const struct options *options);
+	/* Or this, for one capture. */
+	int (*export_pools)(const char *capture, const char *output,
+			    const struct pool_export_options *options);
 };
 
 static void write_capture(const struct chronicle *chronicle, bool with_host,
@@ -119,16 +124,20 @@ static int export_html(const struct options *options)
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "chrome", export_chrome },
-	{ "html", export_html },
+	{ "chrome", .export = export_chrome },
+	{ "html", .export = export_html },
+	{ "pprof", .export_pools = pool_export_pprof },
+	{ "folded", .export_pools = pool_export_folded },
+	{ "memscope-csv", .export_pools = pool_export_memscope },
 };
 
 static const struct argp_option option_table[] = {
 	{ .doc = "Output:" },
-	{ "output", 'o', "OUT", 0, "The file to write; - is standard output, and .gz compresses",
-	  0 },
+	{ "output", 'o', "OUT", 0,
+	  "The file to write; - is standard output, and .gz compresses a timeline", 0 },
 	{ "format", 'f', "FORMAT", 0,
-	  "chrome (the default): a timeline for ui.perfetto.dev; html: a report for a browser", 0 },
+	  "chrome (the default): a timeline for ui.perfetto.dev; html: a report for a browser; pprof: a heap profile; folded: stacks for flame graphs; memscope-csv: msMemScope's dump",
+	  0 },
 	{ .doc = "More on the same timeline:" },
 	{ "requests", OPTION_REQUESTS, "DIR", 0,
 	  "vLLM request statistics, as for `tideline requests`; may be repeated", 0 },
@@ -140,7 +149,10 @@ static const struct format *find_format(const struct argp_state *state, const ch
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
 		if (strcmp(formats[i].name, name) == 0)
 			return &formats[i];
-	argp_error(state, "there is no format '%s'; --format takes chrome or html", name);
+	argp_error(
+		state,
+		"there is no format '%s'; --format takes chrome, html, pprof, folded or memscope-csv",
+		name);
 	return NULL;
 }
 
@@ -151,6 +163,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &options->requests;
+		state->child_inputs[1] = &options->pools;
 		break;
 	case 'o':
 		options->output = arg;
@@ -169,6 +182,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 			argp_error(state, "name a capture, as written by `tideline record`");
 		else if (!options->output)
 			argp_error(state, "name the file to write, with -o");
+		else if (options->format->export_pools &&
+			 (arrlen(options->captures) > 1 || options->requests.paths))
+			argp_error(state, "--format %s takes one capture, and no --requests",
+				   options->format->name);
+		pool_export_check(state, &options->pools, options->format->name);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -185,8 +203,12 @@ static const struct argp argp = {
 	       "  tideline export service.tide --format chrome -o service.json\n"
 	       "  tideline export service.tide --format html -o service.html\n"
 	       "  tideline export node1.tide node2.tide -o job.json.gz\n"
-	       "  tideline export worker.tide --requests stats/ -o serving.json",
-	.children = (const struct argp_child[]){ { .argp = &request_options_argp }, { 0 } },
+	       "  tideline export worker.tide --requests stats/ -o serving.json\n"
+	       "  tideline export service.tide --format pprof -o heap.pb.gz\n"
+	       "  tideline export train.tide --format folded --pool torch -o torch.folded",
+	.children = (const struct argp_child[]){ { .argp = &request_options_argp },
+						 { .argp = &pool_export_argp },
+						 { 0 } },
 };
 
 static int check_output(const struct options *options)
@@ -204,10 +226,16 @@ static int run_export(int argc, char **argv)
 	int err;
 
 	command_parse(&argp, argc, argv, &options);
-	err = check_output(&options) ?: options.format->export(&options);
+	err = check_output(&options);
+	if (!err && options.format->export)
+		err = options.format->export(&options);
+	else if (!err)
+		err = options.format->export_pools(options.captures[0], options.output,
+						   &options.pools);
+	pool_export_release(&options.pools);
 	request_options_release(&options.requests);
 	arrfree(options.captures);
 	return err ? EXIT_FAILED : 0;
 }
 
-COMMAND("export", "Turn captures into a timeline", run_export);
+COMMAND("export", "Turn captures into a timeline, a page or a profile", run_export);
