@@ -29,12 +29,12 @@ static int rank_of(const struct pool *pool, const char *name)
 	return pool->family->layer == LAYER_HEAP ? 3 : 2;
 }
 
-static const struct family *best_family(const struct pool **pools, const char *name)
+static const struct pool *best_pool(const struct pool **pools, const char *name)
 {
 	const struct pool *best = NULL;
 
-	array_for_each(each, pools) {
-		const struct pool *pool = *each;
+	for (ptrdiff_t i = 0; i < arrlen(pools); i++) {
+		const struct pool *pool = pools[i];
 
 		if (name && strcmp(pool->family->name, name) != 0)
 			continue;
@@ -42,24 +42,24 @@ static const struct family *best_family(const struct pool **pools, const char *n
 				      ?: COMPARE(pool->live_bytes, best->live_bytes)) > 0)
 			best = pool;
 	}
-	return best ? best->family : NULL;
+	return best;
 }
 
 struct pool_choice pool_choice_make(const struct model *model, const char *name, uint32_t pid)
 {
 	const struct pool **pools = pools_of(model, pid);
-	const struct family *chosen = best_family(pools, name);
+	const struct pool *best = best_pool(pools, name);
 	struct pool_choice choice = { .model = model };
 	struct {
 		const char *key;
 	} *seen = NULL;
 
-	array_for_each(pool, pools) {
-		const struct family *family = (*pool)->family;
+	for (ptrdiff_t i = 0; i < arrlen(pools); i++) {
+		const struct family *family = pools[i]->family;
 
-		if (chosen && strcmp(family->name, chosen->name) == 0) {
-			if (!family->allocator == !chosen->allocator)
-				arrput(choice.pools, *pool);
+		if (best && strcmp(family->name, best->family->name) == 0) {
+			if (!family->allocator == !best->family->allocator)
+				arrput(choice.pools, pools[i]);
 		} else if (shgeti(seen, family->name) < 0) {
 			shputs(seen, (typeof(*seen)){ family->name });
 			arrput(choice.other_names, family->name);
