@@ -318,8 +318,8 @@ TEST(wrong_calls_are_refused_and_leave_no_file)
 		       "heap, mmap, hal, torch");
 	assert_refusal(EXPORT(story, "folded", "--pid", "7", "-o", out), 1, "no process 7",
 		       "report");
-	assert_refusal(EXPORT(story, "folded", "-o", temp_path("out.gz")), 1, "not compressed",
-		       "gzip");
+	child_expect(EXPORT(story, "folded", "-o", temp_path("out.gz")), 2);
+	child_expect(EXPORT(story, "html", "-o", temp_path("out.gz")), 2);
 	assert_refusal(EXPORT(story, "folded", "--pool", "heap", "-o", "/dev/full"), 1,
 		       "cannot write", "No space");
 	child_expect(EXPORT(story, "folded", "--weight", "most", "-o", out), 2);
@@ -327,6 +327,33 @@ TEST(wrong_calls_are_refused_and_leave_no_file)
 	child_expect(EXPORT(story, "chrome", "--pool", "heap", "-o", out), 2);
 	child_expect(EXPORT(story, "pprof", story_capture(story), "-o", out), 2);
 	assert_null(fopen(out, "r"));
+}
+
+TEST(another_capture_is_never_replaced)
+{
+	const char *other = temp_path("other.tide");
+	struct story *story = layered_story();
+
+	output_of(ARGS("cp", story_capture(story), other));
+	assert_refusal(EXPORT(story, "chrome", "-o", other), 1, "is a capture", "another name");
+	assert_non_null(pool_named(report_of(other), "heap"));
+}
+
+TEST(the_outputs_name_chooses_the_format)
+{
+	static const char *const starts[][2] = {
+		{ "a.HTML", "<!" }, { "a.pb.gz", "\x1f\x8b" }, { "a.folded", "main;" },
+		{ "a.csv", "ID," }, { "a.txt", "{" },
+	};
+	const char *capture = story_capture(layered_story());
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
+		const char *path = temp_path(starts[i][0]);
+
+		output_of(TIDELINE("export", capture, "-o", path));
+		assert_memory_equal(file_contents(path, NULL), starts[i][1], strlen(starts[i][1]));
+	}
+	assert_contains(GO_PPROF("-top", temp_path("a.pb.gz")), "inuse_space");
 }
 
 int main(void)
@@ -341,6 +368,8 @@ int main(void)
 		SCOPED_TEST(the_dump_closes_each_block_once_and_marks_every_device),
 		SCOPED_TEST(hostile_text_stays_text),
 		SCOPED_TEST(wrong_calls_are_refused_and_leave_no_file),
+		SCOPED_TEST(another_capture_is_never_replaced),
+		SCOPED_TEST(the_outputs_name_chooses_the_format),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,11 +1,16 @@
 #include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/containers.h"
 #include "base/out_file.h"
 #include "cli/command.h"
 #include "cli/export_pools.h"
 #include "cli/request_options.h"
+#include "events/capture_format.h"
 #include "output/chronicle_chrome.h"
 #include "output/html.h"
 #include "requests/load.h"
@@ -25,6 +30,8 @@ struct options {
 
 struct format {
 	const char *name;
+	const char *pattern; /* of the names of outputs that call for it */
+	bool may_be_gzipped;
 	int (*export)(const struct options *options);
 	/* Or this, for one capture. */
 	int (*export_pools)(const char *capture, const char *output,
@@ -124,11 +131,11 @@ static int export_html(const struct options *options)
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "chrome", .export = export_chrome },
-	{ "html", .export = export_html },
-	{ "pprof", .export_pools = pool_export_pprof },
-	{ "folded", .export_pools = pool_export_folded },
-	{ "memscope-csv", .export_pools = pool_export_memscope },
+	{ "chrome", "*.json?(.gz)", true, .export = export_chrome },
+	{ "html", "*.htm?(l)?(.gz)", false, .export = export_html },
+	{ "pprof", "*.@(pb|pprof)?(.gz)", true, .export_pools = pool_export_pprof },
+	{ "folded", "*.folded?(.gz)", false, .export_pools = pool_export_folded },
+	{ "memscope-csv", "*.csv?(.gz)", false, .export_pools = pool_export_memscope },
 };
 
 static const struct argp_option option_table[] = {
@@ -136,7 +143,7 @@ static const struct argp_option option_table[] = {
 	{ "output", 'o', "OUT", 0,
 	  "The file to write; - is standard output, and .gz compresses a timeline", 0 },
 	{ "format", 'f', "FORMAT", 0,
-	  "chrome (the default): a timeline for ui.perfetto.dev; html: a report for a browser; pprof: a heap profile; folded: stacks for flame graphs; memscope-csv: msMemScope's dump",
+	  "chrome: a timeline for ui.perfetto.dev; html: a report for a browser; pprof: a heap profile; folded: stacks for flame graphs; memscope-csv: msMemScope's dump (default: by OUT's ending, .html, .pb.gz, .folded or .csv; else chrome)",
 	  0 },
 	{ .doc = "More on the same timeline:" },
 	{ "requests", OPTION_REQUESTS, "DIR", 0,
@@ -154,6 +161,22 @@ static const struct format *find_format(const struct argp_state *state, const ch
 		"there is no format '%s'; --format takes chrome, html, pprof, folded or memscope-csv",
 		name);
 	return NULL;
+}
+
+static void settle_format(const struct argp_state *state, struct options *options)
+{
+	for (size_t i = 0; !options->format && i < ARRAY_SIZE(formats); i++)
+		if (!fnmatch(formats[i].pattern, options->output, FNM_EXTMATCH | FNM_CASEFOLD))
+			options->format = &formats[i];
+	options->format = options->format ?: formats;
+	if (!options->format->may_be_gzipped && !fnmatch("*.gz", options->output, 0))
+		argp_error(state, "--format %s is not compressed: use `-o - | gzip`",
+			   options->format->name);
+	if (options->format->export_pools &&
+	    (arrlen(options->captures) > 1 || options->requests.paths))
+		argp_error(state, "--format %s takes one capture, and no --requests",
+			   options->format->name);
+	pool_export_check(state, &options->pools, options->format->name);
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
@@ -182,11 +205,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 			argp_error(state, "name a capture, as written by `tideline record`");
 		else if (!options->output)
 			argp_error(state, "name the file to write, with -o");
-		else if (options->format->export_pools &&
-			 (arrlen(options->captures) > 1 || options->requests.paths))
-			argp_error(state, "--format %s takes one capture, and no --requests",
-				   options->format->name);
-		pool_export_check(state, &options->pools, options->format->name);
+		else
+			settle_format(state, options);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -211,18 +231,37 @@ static const struct argp argp = {
 						 { 0 } },
 };
 
+static bool is_capture(const char *path)
+{
+	char magic[sizeof(CAPTURE_MAGIC)] = "";
+	struct stat status;
+	int fd = !stat(path, &status) && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC)
+								 : -1;
+	bool found;
+
+	if (fd < 0)
+		return false;
+	found = read(fd, magic, sizeof(magic) - 1) > 0 && !strcmp(magic, CAPTURE_MAGIC);
+	close(fd);
+	return found;
+}
+
 static int check_output(const struct options *options)
 {
 	array_for_each(capture, options->captures)
 		if (out_file_is_same(options->output, *capture))
 			return log_error(-EINVAL, "'%s' is an input; choose another name for -o",
 					 options->output);
+	/* As after `-o *.tide`. */
+	if (is_capture(options->output))
+		return log_error(-EEXIST, "'%s' is a capture; choose another name for -o",
+				 options->output);
 	return 0;
 }
 
 static int run_export(int argc, char **argv)
 {
-	struct options options = { .format = formats };
+	struct options options = { 0 };
 	int err;
 
 	command_parse(&argp, argc, argv, &options);

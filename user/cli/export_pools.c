@@ -156,18 +156,11 @@ int pool_export_pprof(const char *capture, const char *output,
 	return finish(&job, err);
 }
 
-static int open_text(struct job *job, const char *output)
-{
-	if (!strcmp(strrchr(output, '.') ?: "", ".gz"))
-		return log_error(-EINVAL, "this format is not compressed: use `-o - | gzip`");
-	return out_file_open(output, &job->file);
-}
-
 int pool_export_folded(const char *capture, const char *output,
 		       const struct pool_export_options *options)
 {
 	struct job job = { capture, .options = options };
-	int err = open_text(&job, output) ?: load(&job) ?: choose(&job);
+	int err = out_file_open(output, &job.file) ?: load(&job) ?: choose(&job);
 
 	if (!err)
 		folded_print(&job.choice, options->weight, out_file_stream(job.file));
@@ -179,7 +172,7 @@ int pool_export_memscope(const char *capture, const char *output,
 {
 	struct job job = { capture, .options = options };
 	struct memscope_options dump = { &job.choice, options->pid, options->with_stacks };
-	int err = open_text(&job, output) ?: load(&job);
+	int err = out_file_open(output, &job.file) ?: load(&job);
 
 	if (!err && !options->pool)
 		job.choice = memscope_choose(job.model, options->pid);
