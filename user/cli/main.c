@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/spelling.h"
 #include "base/version.h"
 #include "cli/command.h"
 
@@ -18,6 +19,22 @@ static void print_usage(FILE *out)
 	for (const struct command *c = __start_commands; c < __stop_commands; c++)
 		fprintf(out, "  %-10s %s\n", c->name, c->summary);
 	fputs("\n'tideline COMMAND --help' shows a command's options and examples.\n", out);
+}
+
+static int refuse_command(const char *typed)
+{
+	struct spelling spelling = { .typed = typed, .length = strlen(typed) };
+
+	for (const struct command *c = __start_commands; c < __stop_commands; c++)
+		spelling_consider(&spelling, c->name);
+	spelling_consider(&spelling, "--help");
+	spelling_consider(&spelling, "--version");
+	if (spelling.guess)
+		log_error(-EINVAL, "there is no command '%s'; did you mean '%s'?", typed,
+			  spelling.guess);
+	else
+		log_error(-EINVAL, "there is no command '%s'; 'tideline --help' lists them", typed);
+	return EXIT_USAGE;
 }
 
 static int dispatch(int argc, char **argv)
@@ -39,8 +56,7 @@ static int dispatch(int argc, char **argv)
 		argv[0] = title;
 		return c->run(argc, argv);
 	}
-	log_error(-EINVAL, "there is no command '%s'; 'tideline --help' lists them", argv[0]);
-	return EXIT_USAGE;
+	return refuse_command(argv[0]);
 }
 
 int main(int argc, char **argv)

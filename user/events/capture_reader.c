@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <zstd.h>
 
 #include "base/containers.h"
+#include "base/progress.h"
 #include "events/capture_decoder.h"
 
 #define CUT_SHORT "the file is cut short"
@@ -19,6 +21,7 @@ struct reader {
 	uint8_t *streams;
 	uint32_t sequence;
 	uint64_t offset; /* of the chunk being read */
+	struct progress progress;
 };
 
 static bool needs_newer_build(const struct capture_header *header)
@@ -83,6 +86,9 @@ static const char *read_chunk(struct reader *reader)
 
 static const char *read_chunks(struct reader *reader)
 {
+	struct stat file = { 0 };
+
+	fstat(fileno(reader->file), &file);
 	while (ungetc(getc(reader->file), reader->file) != EOF) {
 		const char *fault;
 
@@ -91,17 +97,22 @@ static const char *read_chunks(struct reader *reader)
 		fault = read_chunk(reader);
 		if (fault)
 			return fault;
+		progress_update(&reader->progress, reader->offset, file.st_size);
 	}
 	return capture_decoder_stopped(reader->decoder) ? NULL : "the recording has no end";
 }
 
 int capture_read(const char *path, const struct event_sink *sink, struct capture_status *status)
 {
-	struct reader reader = { .file = fopen(path, "re"), .offset = sizeof(reader.header) };
+	struct reader reader = {
+		.offset = sizeof(reader.header),
+		.progress = progress_begin("reading the capture"),
+	};
 	const char *fault;
 	int err;
 
 	*status = (struct capture_status){};
+	reader.file = fopen(path, "re");
 	if (!reader.file)
 		return log_errno("cannot open '%s'", path);
 	err = read_header(reader.file, path, &reader.header);
@@ -111,6 +122,7 @@ int capture_read(const char *path, const struct event_sink *sink, struct capture
 	reader.decoder = capture_decoder_new(&reader.header, sink);
 	reader.zstd = xchecked(ZSTD_createDCtx());
 	fault = read_chunks(&reader);
+	progress_end(&reader.progress);
 	if (ferror(reader.file))
 		fault = "the disk fails to read it";
 	if (fault)
