@@ -2,13 +2,11 @@
 
 PREFIX ?= /usr/local
 MAINTAINER ?= The tideline maintainers
-# A cross build cannot run its own program for the manual.
-NATIVE_TIDELINE ?= $(BUILD)/tideline
 VERSION := $(shell sed -n 's/.*TIDELINE_VERSION "\(.*\)"/\1/p' user/base/version.h)
 
 .PHONY: install uninstall deb static
 
-$(BUILD)/tideline.1: $(NATIVE_TIDELINE) packaging/manual.sh packaging/manual.awk
+$(BUILD)/tideline.1: $(BUILD)/tideline packaging/manual.sh packaging/manual.awk
 	$(call step,MAN)
 	$(Q)packaging/manual.sh $< > $@
 

@@ -2,7 +2,7 @@
 # shellcheck shell=dash
 # The guest's first process: sets the machine up, runs the live tests and powers off.
 
-export PATH=/bin TEST_GUEST=1
+export PATH=/bin TEST_GUEST=1 TEST_TIME_LIMIT=900
 
 set_up() {
 	ln -s /bin/busybox /sbin/modprobe

@@ -22,7 +22,7 @@ $(SYSROOT_STAMP):
 	$(call step,FETCH)
 	$(Q)tests/kernels/sysroot.sh $(SYSROOT) $(SYSROOT_PACKAGES) && touch $@
 
-arm64: $(SYSROOT_STAMP) ## cross-build into build/arm64; GOALS="deb static" for its packages
+arm64: $(SYSROOT_STAMP) ## cross-build into build/arm64; GOALS=static makes the one file
 	$(Q)+$(arm64_make) $(GOALS)
 
 guest-programs: all $(TESTS:%=$(BUILD)/tests/live/%) $(WORKLOADS) $(WORKLOAD_LIBRARIES) $(EXAMPLES)

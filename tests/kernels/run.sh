@@ -110,7 +110,7 @@ boot() {
 		options+=" console=ttyAMA0 TESTS_PORT=/dev/ttyS0"
 	else
 		machine=(qemu-system-x86_64 -device "isa-serial,chardev=tests,index=1")
-		options+=" console=ttyS0 TESTS_PORT=/dev/ttyS1 tsc=reliable"
+		options+=" console=ttyS0 TESTS_PORT=/dev/ttyS1 tsc=reliable no_timer_check"
 	fi
 	[[ $1 = 6.12* ]] && options+=" preempt=full"
 	cat "$work/$(architecture_of "$1").cpio" "$cache/$1/modules.cpio" >"$work/$1.cpio"
