@@ -2,6 +2,7 @@
 #include "bpf/probes.bpf.h"
 
 #define SIGURG		  23
+#define RT_CONSISTENT	  0
 #define RT_DELETE	  2
 #define SIGNAL_GROUP_EXIT 0x4
 
@@ -49,8 +50,14 @@ __noinline int loader_called(__u32 slot)
 		return 0;
 	/* Only an unload frees addresses for other code, and relearning every rule is dear. */
 	if (bpf_probe_read_user(&state, sizeof(state), (void *)process->loader_state) ||
-	    state == RT_DELETE)
+	    state == RT_DELETE) {
 		__sync_fetch_and_add(&process->generation, 1);
+		process->is_unloading = true;
+	}
+	if (state == RT_CONSISTENT && process->is_unloading) {
+		process->is_unloading = false;
+		process->has_unloaded = true;
+	}
 	/*
 	 * The signal stops the thread for its tracer, and is ignored if that has died. A blocked
 	 * one would stop nothing, and could turn up in the program's sigwait().
@@ -113,6 +120,7 @@ int process_exec(struct bpf_raw_tracepoint_args *context)
 	/* Uprobes are tied to the old main thread, and perf drops them on a set-id exec. */
 	if (old_tid != tid || BPF_CORE_READ_BITFIELD_PROBED(program, secureexec))
 		process->probes_orphaned = true;
+	process->is_unloading = true;
 	process->exec_ns = bpf_ktime_get_ns();
 	wake_reader(slot);
 	return 0;

@@ -58,6 +58,8 @@ struct process_slot {
 	__u32 wait_status;
 	__u32 oom_killed;
 	__u32 hook_serves_library;
+	__u32 is_unloading;		    /* a dlclose or an exec is under way */
+	__u32 has_unloaded;		    /* and is over; for user space to clear */
 	__u32 named_domains[NAMED_DOMAINS]; /* the hook's, by their number */
 	/* When each happened; 0 if it has not, or once user space has dealt with it. */
 	__u64 exec_ns;

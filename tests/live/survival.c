@@ -36,6 +36,28 @@ TEST(a_function_that_is_not_there_is_named)
 	assert_contains(child_err(traced.tracer), "outer_putt was not traced");
 }
 
+static bool has_links_to(const struct child *tracer, const char *path)
+{
+	return strstr(output_of(ARGS("sh", "-c", "cat /proc/$0/fdinfo/* 2>/dev/null; true",
+				     child_pid_text(tracer))),
+		      path);
+}
+
+TEST(an_unloaded_library_loses_its_probes)
+{
+	struct traced traced = traced_launch(
+		WORKLOAD("reloader", build_path("tests/workloads/libfake_hal.so")), NULL);
+
+	if (!has_links_to(traced.tracer, "libc.so"))
+		skip_because("this kernel does not list the files of its probes");
+	assert_true(has_links_to(traced.tracer, "libfake_hal.so"));
+	workload_step(traced.target);
+	assert_false(has_links_to(traced.tracer, "libfake_hal.so"));
+	workload_step(traced.target);
+	assert_true(has_links_to(traced.tracer, "libfake_hal.so"));
+	traced_finish(traced);
+}
+
 static int ignore_children(void)
 {
 	return signal(SIGCHLD, SIG_IGN) == SIG_ERR ? -1 : 0;
@@ -233,6 +255,7 @@ int main(void)
 		SCOPED_TEST(a_function_that_is_not_there_is_named),
 		SCOPED_TEST(the_commands_status_survives_an_ignored_sigchld),
 		SCOPED_TEST(a_command_can_be_suspended_and_resumed),
+		SCOPED_TEST(an_unloaded_library_loses_its_probes),
 		SCOPED_TEST(an_unknown_malloc_may_switch_stacks),
 		SCOPED_TEST(counts_are_the_same_without_return_probes),
 		SCOPED_TEST(a_stack_passes_through_a_pending_return_probe),

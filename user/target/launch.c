@@ -126,6 +126,7 @@ static bool has_terminal(void)
  */
 static void set_job_control(sighandler_t action)
 {
+	signal(SIGQUIT, action); /* the command's to act on; we report how it ended */
 	signal(SIGTSTP, action);
 	signal(SIGTTIN, action);
 	signal(SIGTTOU, action);

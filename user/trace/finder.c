@@ -93,12 +93,13 @@ static bool matches(const struct finder *finder, pid_t pid, struct proc_info *in
 pid_t *finder_look(struct finder *finder, bool (*is_traced)(void *context, pid_t pid),
 		   void *context)
 {
-	uint64_t start_ns = clock_now_ns();
+	uint64_t start_ns = clock_now_ns(), start_cpu_ns;
 	pid_t *all, *found = NULL, *young = NULL;
 	struct proc_info info;
 
 	if (start_ns < finder->next_ns)
 		return NULL;
+	start_cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 	all = proc_processes();
 	array_for_each(pid, all) {
 		if (is_traced(context, *pid) || !matches(finder, *pid, &info))
@@ -113,7 +114,9 @@ pid_t *finder_look(struct finder *finder, bool (*is_traced)(void *context, pid_t
 	arrfree(all);
 	arrfree(finder->young);
 	finder->young = young;
-	finder->next_ns = start_ns + MAX(MIN_PERIOD_NS, REST_FACTOR * (clock_now_ns() - start_ns));
+	finder->next_ns = start_ns +
+			  MAX(MIN_PERIOD_NS, REST_FACTOR * (clock_read_ns(CLOCK_THREAD_CPUTIME_ID) -
+							    start_cpu_ns));
 	return found;
 }
 

@@ -110,6 +110,7 @@ void process_add_code(struct process *process, const struct mapping *mapping, ui
 		return;
 	set_sites(process, module, mapping);
 	attachment = attachment_of(process, module);
+	attachment->inode = mapping->inode;
 	if (attachment->is_mapped)
 		return;
 	attachment->is_mapped = true;
@@ -141,15 +142,50 @@ void process_scan(struct process *process)
 	mapping_each(process->live_tid, add_scanned, process);
 }
 
+static void detach_module(struct process *process, struct attachment *attachment, uint32_t channels)
+{
+	for (int channel = 0; channel < CHANNELS; channel++)
+		if (channels & CHANNEL_BIT(channel))
+			closer_add(&process->context->closer, &attachment->links[channel]);
+	attachment->tried &= ~channels;
+	attachment->attached &= ~channels;
+}
+
 void process_detach(struct process *process, uint32_t channels)
 {
+	array_for_each(attachment, process->attachments)
+		detach_module(process, attachment, channels);
+}
+
+static void note_still_mapped(void *context, const struct mapping *mapping)
+{
+	struct process *process = context;
+
+	array_for_each(attachment, process->attachments)
+		attachment->was_seen |= mapping->executable && attachment->inode == mapping->inode;
+}
+
+/*
+ * A probe goes by inode and offset. Left on a file that is then rewritten in place and loaded
+ * again, it would put a breakpoint in the middle of the new code.
+ */
+static void detach_unloaded(struct process *process)
+{
+	bool has_detached = false;
+
+	array_for_each(attachment, process->attachments)
+		attachment->was_seen = false;
+	if (mapping_each(process->live_tid, note_still_mapped, process))
+		return;
 	array_for_each(attachment, process->attachments) {
-		for (int channel = 0; channel < CHANNELS; channel++)
-			if (channels & CHANNEL_BIT(channel))
-				closer_add(&process->context->closer, &attachment->links[channel]);
-		attachment->tried &= ~channels;
-		attachment->attached &= ~channels;
+		if (attachment->was_seen || !attachment->attached)
+			continue;
+		detach_module(process, attachment, ~0U);
+		attachment->is_mapped = false;
+		has_detached = true;
 	}
+	if (has_detached)
+		closer_wait(&process->context->closer);
 }
 
 /*
@@ -236,9 +272,13 @@ int process_attach(struct process *process)
 	uint32_t wanted = wanted_channels(process), open;
 	int result = 0;
 
+	if (__atomic_exchange_n(&process->slot->has_unloaded, 0, __ATOMIC_SEQ_CST))
+		detach_unloaded(process);
 	if (!process->has_new_code && !(process->slot->open & ~wanted))
 		return 0;
-	open = CHANNEL_BIT(CHANNEL_PROCESS) | attach_kernel_channels(process);
+	/* A channel stays open while its library is unloaded, as nothing is missed. */
+	open = CHANNEL_BIT(CHANNEL_PROCESS) | attach_kernel_channels(process) |
+	       (process->slot->open & wanted);
 	array_for_each(attachment, process->attachments) {
 		uint32_t missing = attachment->module->plan.channels & wanted & ~attachment->tried;
 
@@ -254,7 +294,7 @@ int process_attach(struct process *process)
 				result = report_attach_failure(process, attachment->module, err);
 		}
 		if (missing && process->new_code_ns)
-			process_emit_late_probes(process, attachment->module);
+			process_emit_late_probes(process, attachment);
 		open |= attachment->attached & wanted;
 	}
 	python_process_update(process);

@@ -34,6 +34,9 @@ struct process_options {
 
 struct attachment {
 	struct module *module;
+	uint64_t inode; /* as its mappings have it */
+	bool was_seen;
+	bool was_late;
 	bool is_mapped; /* in the current program */
 	uint32_t tried; /* a bit for each channel */
 	uint32_t attached;

@@ -63,10 +63,14 @@ void process_emit_windows(struct process *process, uint32_t open, uint64_t time_
 	process->ever_opened |= open;
 }
 
-void process_emit_late_probes(struct process *process, const struct module *module)
+void process_emit_late_probes(struct process *process, struct attachment *attachment)
 {
-	if (process->options.held && process->slot->unheld_ns < process->new_code_ns)
+	const struct module *module = attachment->module;
+
+	if (attachment->was_late ||
+	    (process->options.held && process->slot->unheld_ns < process->new_code_ns))
 		return;
+	attachment->was_late = true;
 	emit_notice(
 		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
 		"%s was probed %s after it was loaded, and calls into it until then were not seen.%s",
@@ -177,6 +181,13 @@ void process_emit_blind_spots(struct process *process)
 	array_for_each(attachment, process->attachments) {
 		if (!attachment->is_mapped)
 			continue;
+		if (process->new_code_ns && !attachment->tried &&
+		    attachment->module->plan.channels & process->options.channels &
+			    ~process->paused & ~CHANNEL_BIT(CHANNEL_PROCESS))
+			emit_notice(
+				emitter, process->options.pid, NOTICE_MEMORY,
+				"%s was loaded just before the end, and no call into it was seen.",
+				module_name(attachment->module));
 		emit_framework_notices(process, attachment->module);
 		array_for_each(row, attachment->module->plan.refused_rows)
 			emit_notice(emitter, process->options.pid, NOTICE_MEMORY,

@@ -7,7 +7,7 @@
 void process_emit_identity(struct process *process, enum event_kind kind, uint64_t time_ns);
 /* Opens and closes windows so that exactly these channels are open. */
 void process_emit_windows(struct process *process, uint32_t open, uint64_t time_ns);
-void process_emit_late_probes(struct process *process, const struct module *module);
+void process_emit_late_probes(struct process *process, struct attachment *attachment);
 void process_emit_rss(struct process *process);
 void process_emit_losses(struct process *process);
 void process_emit_unseen_io(struct process *process);
