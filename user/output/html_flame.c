@@ -108,22 +108,23 @@ static bool add_path(struct forest *forest, struct node **tree, const struct sta
 
 static struct stack_line *lines_of(const struct stacks *stacks, uint32_t stack, bool python_only)
 {
-	struct stack_line *all = stack_text_lines(stacks, stack), *kept = NULL;
+	struct stack_line *lines = stack_text_lines(stacks, stack);
 	const char *note = NULL;
+	size_t kept = 0;
 
-	array_for_each(line, all)
+	array_for_each(line, lines)
 		if (!python_only || is_python_module(line->module))
-			arrput(kept, *line);
-	if (!all)
+			lines[kept++] = *line;
+	if (!lines)
 		note = stack == STACK_INHERITED ? "(from before the capture)" : "(no stack)";
 	else if (!kept)
 		note = "(no Python frame)";
 	else if (stacks_truncated(stacks, stack))
 		note = "(outer frames not known)";
+	arrsetlen(lines, kept);
 	if (note)
-		arrput(kept, (struct stack_line){ .function = note });
-	arrfree(all);
-	return kept;
+		arrput(lines, (struct stack_line){ .function = note });
+	return lines;
 }
 
 /* "nodes" is flat: the parent, the frame and the bytes of each in turn, parents first. */
@@ -175,18 +176,32 @@ static struct ranked_site *rank_sites(const struct html_pool *pool)
 	return sites;
 }
 
-static bool has_python(const struct stacks *stacks, const struct ranked_site *sites)
+/* A new array, indexed by frame; NULL if no frame is Python's. */
+static bool *find_python_frames(const struct stacks *stacks)
 {
-	bool found = false;
+	uint32_t count = stacks_frame_count(stacks);
+	bool *is_python = NULL;
 
-	for (size_t i = 0; !found && i < arrlenu(sites); i++) {
-		struct stack_line *lines = stacks_lines(stacks, sites[i].site->site->key);
+	for (uint32_t frame = 1; frame <= count; frame++) {
+		struct stack_line *lines = stacks_frame_lines(stacks, frame);
 
-		array_for_each(line, lines)
-			found |= is_python_module(line->module);
+		if (is_python_module(lines->module)) {
+			is_python = is_python ?: xcalloc(count + 1, sizeof(*is_python));
+			is_python[frame] = true;
+		}
 		arrfree(lines);
 	}
-	return found;
+	return is_python;
+}
+
+static bool has_python(const struct stacks *stacks, const bool *is_python,
+		       const struct ranked_site *sites)
+{
+	array_for_each(each, sites)
+		for (uint32_t position = stacks_first(stacks, each->site->site->key); position;)
+			if (is_python[stacks_next(stacks, &position)])
+				return true;
+	return false;
 }
 
 void html_add_flames(const struct html_page *page)
@@ -195,6 +210,7 @@ void html_add_flames(const struct html_page *page)
 		.stacks = page->model->stacks,
 		.frames_json = cJSON_AddArrayToObject(page->json, "frames"),
 	};
+	bool *is_python = find_python_frames(forest.stacks);
 	int64_t room = ROOM;
 
 	array_for_each(pool, page->pools) {
@@ -204,7 +220,7 @@ void html_add_flames(const struct html_page *page)
 					     pool->major ? 3 : HTML_MAX_POOLS);
 		int64_t held_back = 0;
 
-		if (has_python(forest.stacks, sites)) {
+		if (is_python && has_python(forest.stacks, is_python, sites)) {
 			held_back = granted / 2;
 			forest.room = granted - held_back;
 			add_tree(&forest, sites, true,
@@ -218,4 +234,5 @@ void html_add_flames(const struct html_page *page)
 		arrfree(sites);
 	}
 	hmfree(forest.frames);
+	free(is_python);
 }
