@@ -245,7 +245,7 @@ TEST(a_long_start_before_a_few_steps_is_not_growth)
 	struct story *story = story_begin();
 	uint32_t import = story_stack(story, "import");
 
-	for (uint64_t i = 1; i <= 100; i++, story->now_ns += NS_PER_MS) {
+	for (uint64_t i = 1; i <= 100; i++, story->now_ns += 10 * NS_PER_MS) {
 		if (i <= 90)
 			story_alloc(story, HEAP, import, i << 12, 100);
 		else

@@ -66,6 +66,36 @@ TEST(growth_that_stopped_with_the_load_is_pointed_out)
 	assert_contains(story_text(story), "grew to 100 KiB until the pool fell idle at 990 ms");
 }
 
+TEST(growth_that_was_freed_on_the_way_out_is_still_found)
+{
+	struct story *story = story_begin();
+	const cJSON *pool;
+
+	story_alloc(story, HEAP, story_stack(story, "take load"), 64, 50 * KIB);
+	story_tell(story, EVENT_STACK,
+		   .stack = { ++story->stacks, false, { (const uint32_t[]){ 1, 1 }, 2 } });
+	leak_for_a_second(story, story->stacks);
+	for (uint64_t i = 1; i <= 100; i++, story->now_ns += NS_PER_MS)
+		story_free(story, HEAP, i << 20);
+	story_free(story, HEAP, 64);
+	story_tell(story, EVENT_EXIT, .exit = { EXIT_BY_CALL, 0 });
+	pool = pool_named(story_json(story), "heap");
+	assert_true(bool_at(json_at(pool, "sites")->child, "grew_until_exit"));
+	assert_null(cJSON_GetObjectItem(site_of(pool, "load"), "grew_until_exit"));
+	assert_contains(story_text(story), "Of its peak of 150 KiB, growing sites held 100 KiB");
+	assert_contains(story_text(story), "--at 0.990s");
+	assert_contains(story_text(story), "take (app.c:1) via load (app.c:2)");
+}
+
+TEST(a_process_of_some_milliseconds_has_no_trend)
+{
+	struct story *story = story_begin();
+
+	for (uint64_t i = 1; i <= 100; i++, story->now_ns += 200 * NS_PER_US)
+		story_alloc(story, HEAP, 0, i << 12, 100);
+	assert_int_equal(int_at(story_json(story), "leaked_bytes"), 0);
+}
+
 TEST(an_undone_free_gives_back_its_own_threads_block)
 {
 	struct story *story = story_begin();
@@ -116,7 +146,8 @@ TEST(an_exec_ends_every_block_and_a_reused_pid_is_another_process)
 	story_free(story, HEAP, 16);
 	pools = json_at(story_json(story), "pools");
 	assert_live(pools->child, NULL, 1, 7);
-	assert_int_equal(int_at(pools->child, "peak_bytes"), 500);
+	assert_int_equal(int_at(pools->child, "peak_bytes"), 7);
+	assert_int_equal(int_at(pools->child, "allocs"), 1);
 	assert_int_equal(int_at(pools->child, "anomalies.allocation_at_live_address"), 0);
 	assert_int_equal(int_at(cJSON_GetArrayItem(pools, 2), "unmatched_frees"), 1);
 	assert_int_not_equal(int_at(pools->child, "process_start_ns"),
@@ -188,7 +219,7 @@ TEST(pages_are_labelled_as_first_touches_and_are_no_step_leaks)
 
 	story_tell(story, EVENT_ALLOCATOR, .allocator = { pages, LAYER_RESIDENT, "pages" });
 	rss(story, GIB);
-	for (uint64_t i = 1; i <= 100; i++, story->now_ns += NS_PER_MS) {
+	for (uint64_t i = 1; i <= 100; i++, story->now_ns += 10 * NS_PER_MS) {
 		story_open(story, "step start", i);
 		story_tell(story, EVENT_MAP, .alloc = { pages, 0, DEVICE_HOST, 0, i * MIB, MIB });
 	}
@@ -414,6 +445,8 @@ int main(void)
 		SCOPED_TEST(announced_pools_appear_with_zeros_and_unknowns_are_null),
 		SCOPED_TEST(growth_and_age_are_judged_at_the_exit_not_at_the_captures_end),
 		SCOPED_TEST(growth_that_stopped_with_the_load_is_pointed_out),
+		SCOPED_TEST(growth_that_was_freed_on_the_way_out_is_still_found),
+		SCOPED_TEST(a_process_of_some_milliseconds_has_no_trend),
 		SCOPED_TEST(an_undone_free_gives_back_its_own_threads_block),
 		SCOPED_TEST(an_unmap_spares_what_was_mapped_after_its_call),
 		SCOPED_TEST(an_exec_ends_every_block_and_a_reused_pid_is_another_process),

@@ -11,6 +11,7 @@
 
 #include "base/units.h"
 
+#define MIN_LIFE_NS	     (100 * NS_PER_MS) /* a shorter one is all start-up */
 #define MIN_RISES	     3
 #define MIN_SHARE_OF_LIFE    0.1
 #define MIN_SHARE_OF_GROWTH  0.01 /* a smaller rise is a straggler */
@@ -115,7 +116,7 @@ struct growth growth_judge(const struct history *history, uint64_t live_bytes, u
 	float floors[HISTORY_SPANS];
 	struct growth lately;
 
-	if (!live_bytes || !history->floors)
+	if (!live_bytes || !history->floors || life_ns < MIN_LIFE_NS)
 		return (struct growth){ .trend = TREND_LEVEL };
 	until_end.floors = memcpy(floors, history->floors, sizeof(floors));
 	history_note(&until_end, curve.end_ns, live_bytes, live_bytes);
@@ -123,4 +124,22 @@ struct growth growth_judge(const struct history *history, uint64_t live_bytes, u
 	/* The later half alone shows a slow leak at a site that also made a large start. */
 	lately = judge_from(&curve, curve.spans / 2, life_ns);
 	return lately.trend == TREND_GROWING ? lately : judge_from(&curve, 0, life_ns);
+}
+
+struct growth growth_judge_earlier(const struct history *history, uint64_t live_bytes,
+				   uint64_t start_ns, uint64_t at_ns)
+{
+	struct history until_then = *history;
+	float floors[HISTORY_SPANS];
+
+	if (!history->floors || at_ns >= history->changed_ns)
+		return growth_judge(history, live_bytes, start_ns, at_ns);
+	if (at_ns < history->start_ns + (1ULL << history->span_shift))
+		return (struct growth){ .trend = TREND_LEVEL };
+	until_then.floors = memcpy(floors, history->floors, sizeof(floors));
+	until_then.changed_ns = at_ns;
+	until_then.last_span = (at_ns - history->start_ns) >> history->span_shift;
+	/* That span's own floor may be from afterwards. */
+	floors[until_then.last_span] = floors[until_then.last_span - 1];
+	return growth_judge(&until_then, live_bytes, start_ns, at_ns);
 }

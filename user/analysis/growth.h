@@ -19,3 +19,6 @@ struct growth {
 /* The site holds live_bytes at end_ns; its pool has been in use since start_ns. */
 struct growth growth_judge(const struct history *history, uint64_t live_bytes, uint64_t start_ns,
 			   uint64_t end_ns);
+/* The same for a moment late in its history, at which it held live_bytes. */
+struct growth growth_judge_earlier(const struct history *history, uint64_t live_bytes,
+				   uint64_t start_ns, uint64_t at_ns);

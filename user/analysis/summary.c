@@ -20,6 +20,11 @@ uint64_t site_weight_levelled(const struct site_summary *site)
 	return site->growth.trend == TREND_LEVELLED ? site->site->tally.live_bytes : 0;
 }
 
+uint64_t site_weight_grew_until_exit(const struct site_summary *site)
+{
+	return site->grew_until_exit ? site->bytes_at_peak : 0;
+}
+
 uint64_t site_weight_holding(const struct site_summary *site)
 {
 	return site->growth.trend == TREND_GROWING ? 0 : site->site->tally.live_bytes;
@@ -73,7 +78,9 @@ static const struct site_summary **sort_sites(const struct pool_summary *pool,
 	const struct site_summary **sites = NULL;
 
 	array_for_each(site, pool->sites)
-		if (all || weight(site))
+		/* What an exec ended has no figures left. */
+		if (weight(site) || (all && (site->site->tally.allocs ||
+					     site->site->tally.live_blocks || site->bytes_at_peak)))
 			arrput(sites, site);
 	if (sites)
 		qsort_r(sites, arrlenu(sites), sizeof(*sites), compare_weights, weight);
@@ -99,19 +106,39 @@ static void note_age(void *context, const struct block *block)
 	site->has_ages = true;
 }
 
+/* What has not grown in whole steps since the warm-up belongs to a long start. */
+static bool rose_only_in_warm_up(const struct pool *pool, const struct site *site)
+{
+	const struct process *process = pool->family->process;
+
+	return process->steps_ended > 2 && site->history.rose_ns < process->second_step_ns;
+}
+
 static struct growth judge_history(const struct pool_summary *summary, const struct site *site)
 {
-	const struct process *process = summary->pool->family->process;
 	struct growth growth = { .trend = TREND_LEVEL };
 
 	if (site->key != STACK_INHERITED)
 		growth = growth_judge(&site->history, site->tally.live_bytes,
 				      summary->pool->first_alloc_ns, summary->end_ns);
-	/* What has not grown in whole steps since the warm-up belongs to a long start. */
-	if (growth.trend == TREND_GROWING && process->steps_ended > 2 &&
-	    site->history.rose_ns < process->second_step_ns)
+	if (growth.trend == TREND_GROWING && rose_only_in_warm_up(summary->pool, site))
 		growth.trend = TREND_LEVELLED;
 	return growth;
+}
+
+/* Python, like any tidy program, frees on its way out what it leaked while it ran. */
+static bool grew_until_exit(const struct pool_summary *summary, const struct site_summary *site)
+{
+	const struct pool *pool = summary->pool;
+
+	if (!pool->family->process->ended || !family_traced_throughout(pool->family) ||
+	    site->site->key == STACK_INHERITED || rose_only_in_warm_up(pool, site->site) ||
+	    site->site->tally.live_bytes >= site->bytes_at_peak / 2 ||
+	    pool->peak_ns < summary->end_ns - (summary->end_ns - pool->first_alloc_ns) / 3)
+		return false;
+	return growth_judge_earlier(&site->site->history, site->bytes_at_peak, pool->first_alloc_ns,
+				    pool->peak_ns)
+		       .trend == TREND_GROWING;
 }
 
 /* last_window, unless NULL, has each site's survival with the last window counted. */
@@ -135,6 +162,8 @@ static void add_site(struct pool_summary *summary, const struct site *site,
 	else if (!summary->judged_windows ||
 		 summary->end_ns >= arrlast(pool->family->windows).start_ns + LONG_WINDOW_NS)
 		added.growth = judge_history(summary, site);
+	added.grew_until_exit =
+		added.growth.trend != TREND_GROWING && grew_until_exit(summary, &added);
 	if (added.growth.trend == TREND_GROWING) {
 		summary->growing_sites++;
 		summary->growing_bytes += site_weight_growing(&added);

@@ -16,6 +16,8 @@ struct site_summary {
 	bool suspect;
 	struct survival survival;
 	struct step_leak_totals step_leaks;
+	bool grew_until_exit; /* it was growing at the peak, and gave most of it back on the way out
+			       */
 };
 
 struct pool_summary {
@@ -63,6 +65,7 @@ const struct site_summary **summary_sites_by(const struct pool_summary *pool,
 
 site_weight_fn site_weight_growing; /* live bytes, or a suspect's that outlived windows */
 site_weight_fn site_weight_levelled;
+site_weight_fn site_weight_grew_until_exit;
 site_weight_fn site_weight_holding; /* live, and not growing */
 site_weight_fn site_weight_at_peak;
 site_weight_fn site_weight_step_leaks;

@@ -465,6 +465,21 @@ void pool_forget_blocks(struct pool *pool)
 	pool->step.step = 0;
 }
 
+void pool_forget_counts(struct pool *pool)
+{
+	map_for_each(site, pool->sites) {
+		free(site->inefficient);
+		*site = (struct site){ .key = site->key };
+	}
+	map_for_each(holder, pool->holders)
+		*holder = (struct holder){ .key = holder->key };
+	hmfree(pool->late_frees);
+	arrfree(pool->steps);
+	memset(pool->anomalies, 0, sizeof(pool->anomalies));
+	pool->allocs = pool->frees = pool->unmatched_frees = pool->accesses = 0;
+	pool->peak_bytes = pool->peak_reserved_bytes = pool->peak_own_count_bytes = 0;
+}
+
 struct visitor {
 	block_visit_fn *visit;
 	void *context;

@@ -184,6 +184,8 @@ void pool_begin_step(struct pool *pool, uint32_t step);
 void pool_end_step(struct pool *pool);
 /* Drops every block: they are gone, or what became of them is unknown. Counts and peaks stay. */
 void pool_forget_blocks(struct pool *pool);
+/* After that, for an exec: the new program's counts and peak start at 0. */
+void pool_forget_counts(struct pool *pool);
 
 typedef void block_visit_fn(void *context, const struct block *block);
 

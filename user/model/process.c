@@ -225,13 +225,17 @@ static void set_names(struct process *process, const struct event_process *event
 static void apply_exec(struct process *process, const struct event *event)
 {
 	set_names(process, &event->process);
+	process->from_birth |= event->process.from_birth;
 	process->has_rss = false;
+	process->peak_rss_bytes = 0;
 	process_report_open_slices(process, event->time_ns);
 	activity_drop_open(&process->activity);
 	array_for_each(family, process->families)
 		family_forget_blocks(*family);
-	array_for_each(pool, process->pools)
+	array_for_each(pool, process->pools) {
+		pool_forget_counts(*pool);
 		report_pool(process, *pool, event->time_ns);
+	}
 }
 
 void process_apply(struct process *process, const struct event *event)

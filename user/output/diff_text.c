@@ -1,5 +1,7 @@
 #include "output/diff_print.h"
 
+#include <math.h>
+
 #include "base/containers.h"
 #include "output/layout.h"
 #include "output/stack_text.h"
@@ -90,7 +92,7 @@ static void add_figures(struct grid *grid, const struct diff_row *row)
 
 static void print_pools(const struct printer *printer)
 {
-	struct grid *grid = grid_new("<POOL|BEFORE|AFTER|CHANGE|BLOCKS|ALLOCATED|RESERVED");
+	struct grid *grid = grid_new("<POOL|BEFORE|AFTER|CHANGE|+/- BLOCKS|+/- ALLOCATED|RESERVED");
 
 	array_for_each(pool, printer->diff->pools) {
 		const struct diff_side *sides = pool->total.sides;
@@ -126,13 +128,17 @@ static void print_sites(const struct printer *printer, const struct diff_pool *p
 		layout_heading(printer->out, 2, "%s: by site", name_of(pool).text);
 	for (size_t i = 0; i < MIN(arrlenu(rows), printer->top); i++) {
 		const struct diff_side *sides = rows[i].sides;
+		double more = diff_allocated_change(&rows[i]);
 
-		fprintf(printer->out, " %4zu.  %s, from %s to %s; %+lld blocks; allocated %s\n",
-			i + 1, layout_signed_bytes(diff_live_change(&rows[i])).text,
+		fprintf(printer->out, " %4zu.  %s, from %s to %s; %+lld blocks%s\n", i + 1,
+			layout_signed_bytes(diff_live_change(&rows[i])).text,
 			units_bytes(sides[0].live_bytes).text,
 			units_bytes(sides[1].live_bytes).text,
 			(long long)(sides[1].live_blocks - sides[0].live_blocks),
-			layout_signed_bytes(diff_allocated_change(&rows[i])).text);
+			more ? words_of("; %s %s allocated in all", units_bytes(fabs(more)).text,
+					more > 0 ? "more" : "less")
+					.text
+			     : "");
 		stack_text_print(stacks_of(printer, &rows[i]), rows[i].entry->stack,
 				 printer->options->full_stacks, 10, printer->out);
 	}
@@ -142,7 +148,7 @@ static void print_sites(const struct printer *printer, const struct diff_pool *p
 static void print_named(const struct printer *printer, const struct diff_pool *pool,
 			enum census_kind kind, const char *noun)
 {
-	struct grid *grid = grid_new("BEFORE|AFTER|CHANGE|BLOCKS|ALLOCATED|<NAME");
+	struct grid *grid = grid_new("BEFORE|AFTER|CHANGE|+/- BLOCKS|+/- ALLOCATED|<NAME");
 	const struct diff_row *rows = pool->rows[kind];
 
 	if (rows)

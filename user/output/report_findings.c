@@ -1,6 +1,7 @@
 /* What the capture shows, in sentences, the gravest first. */
 #include "output/report_sections.h"
 
+#include <math.h>
 #include <signal.h>
 
 #include "analysis/residency.h"
@@ -129,6 +130,30 @@ static void tell_step_leaks(const struct text_report *report, const struct pool_
 		doubts_about(pool).text);
 }
 
+/* Told only where it is a fair part of the peak. */
+static uint64_t weigh_growth_until_exit(const struct pool_summary *pool)
+{
+	uint64_t bytes = 0;
+
+	array_for_each(site, pool->sites)
+		bytes += site_weight_grew_until_exit(site);
+	return bytes >= pool->pool->peak_bytes / 10 ? bytes : 0;
+}
+
+static void tell_growth_until_exit(const struct text_report *report,
+				   const struct pool_summary *pool)
+{
+	struct site_summary site = heaviest_site(pool, site_weight_grew_until_exit);
+
+	layout_paragraph(
+		report->out, BULLET,
+		"%s kept growing until shortly before the exit, and was freed on the way out. Of its peak of %s, growing sites held %s; the largest, %s, held %s. `tideline report --at %.3fs` shows that moment.%s",
+		subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text,
+		units_bytes(weigh_growth_until_exit(pool)).text, label_of(report, &site).text,
+		units_bytes(site.bytes_at_peak).text,
+		floor((double)pool->pool->peak_ns / NS_PER_MS) / 1000, doubts_about(pool).text);
+}
+
 static uint64_t weigh_anomalies(const struct pool_summary *pool)
 {
 	return pool->pool->anomalies[ANOMALY_DOUBLE_RELEASE] +
@@ -137,13 +162,37 @@ static uint64_t weigh_anomalies(const struct pool_summary *pool)
 
 static void tell_anomalies(const struct text_report *report, const struct pool_summary *pool)
 {
-	const uint64_t *anomalies = pool->pool->anomalies;
+	uint64_t doubles = pool->pool->anomalies[ANOMALY_DOUBLE_RELEASE];
+	uint64_t strays = pool->pool->anomalies[ANOMALY_OUTSIDE_HEAP];
+
+	layout_paragraph(report->out, BULLET, "%s may be misused: it saw %s%s%s%s.",
+			 subject_of(pool).text,
+			 doubles ? layout_count_of(doubles, "double release").text : "",
+			 doubles && strays ? ", and " : "",
+			 strays ? layout_count_of(strays, "region").text : "",
+			 strays ? " outside its heaps" : "");
+}
+
+/* Of a pool that now holds much less than it did. */
+static uint64_t weigh_past_peak(const struct pool_summary *pool)
+{
+	const struct pool *of = pool->pool;
+
+	return of->family->layer != LAYER_MAPPING && family_traced_throughout(of->family) &&
+			       of->peak_bytes >= MIB && of->peak_bytes / 2 > of->live_bytes
+		       ? of->peak_bytes
+		       : 0;
+}
+
+static void tell_past_peak(const struct text_report *report, const struct pool_summary *pool)
+{
+	struct site_summary site = heaviest_site(pool, site_weight_at_peak);
 
 	layout_paragraph(report->out, BULLET,
-			 "%s may be misused: it saw %s, and %s outside its heaps.",
-			 subject_of(pool).text,
-			 layout_count_of(anomalies[ANOMALY_DOUBLE_RELEASE], "double release").text,
-			 layout_count_of(anomalies[ANOMALY_OUTSIDE_HEAP], "region").text);
+			 "%s peaked at %s, at %s; its largest site then, %s, held %s.",
+			 subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text,
+			 units_duration(pool->pool->peak_ns).text, label_of(report, &site).text,
+			 units_bytes(site.bytes_at_peak).text);
 }
 
 /* Address space, or one window's blocks, count only where nothing else holds memory. */
@@ -346,6 +395,7 @@ static void tell_no_leak(const struct text_report *report)
 				 has_steps ? ", and nothing leaked across steps" : "");
 	else
 		layout_paragraph(report->out, BULLET, "No allocation was seen.");
+	tell_pools(report, weigh_past_peak, tell_past_peak, 1);
 	tell_pools(report, weigh_holding, tell_holding, 1);
 }
 
@@ -383,6 +433,7 @@ void report_findings_print(const struct text_report *report)
 	tell_processes(report, tell_failure);
 	leaks = tell_pools(report, weigh_step_leaks, tell_step_leaks, report->few);
 	leaks += tell_pools(report, weigh_growth, tell_growth, report->few);
+	leaks += tell_pools(report, weigh_growth_until_exit, tell_growth_until_exit, report->few);
 	if (!leaks)
 		tell_no_leak(report);
 	tell_pools(report, weigh_growth_until_idle, tell_growth_until_idle, 1);

@@ -127,6 +127,8 @@ static void print_site(struct printer *printer, const struct site_summary *site)
 		json_add_u64(object, "outlived_windows",
 			     __builtin_popcount(site->survival.windows));
 	}
+	if (site->grew_until_exit)
+		cJSON_AddTrueToObject(object, "grew_until_exit");
 	if (site->growth.trend == TREND_LEVELLED)
 		json_add_u64(object, "grew_until_ns", site->growth.until_ns);
 	if (site->site->inefficient)

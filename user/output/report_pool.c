@@ -103,9 +103,21 @@ static struct words describe_step_leaks(const struct site_summary *site)
 			wording_fate(&site->step_leaks).text);
 }
 
-static void print_site_label(const struct text_report *report, struct grid *grid, uint32_t stack)
+/* A growable array. */
+static uint32_t *stacks_of(const struct site_summary **sites, size_t count)
 {
-	grid_cell(grid, "%s", stack_text_label(report->model->stacks, stack).text);
+	uint32_t *stacks = NULL;
+
+	for (size_t i = 0; sites && i < count; i++)
+		arrput(stacks, sites[i]->site->key);
+	return stacks;
+}
+
+static void add_label(const struct text_report *report, struct grid *grid, const uint32_t *stacks,
+		      size_t row)
+{
+	grid_cell(grid, "%s",
+		  stack_text_label_among(report->model->stacks, stacks, arrlenu(stacks), row).text);
 }
 
 static void print_peak(const struct text_report *report, const struct pool_summary *summary)
@@ -114,6 +126,7 @@ static void print_peak(const struct text_report *report, const struct pool_summa
 	size_t shown = count_shown(report, sites, site_weight_at_peak,
 				   report->brief ? FEW_SITES : report->top);
 	struct grid *grid = grid_new("AT PEAK|SHARE|LIVE|<SITE");
+	uint32_t *stacks = stacks_of(sites, shown);
 	const struct pool *pool = summary->pool;
 
 	layout_heading(report->out, 2, "%s: who held the peak of %s, at %s",
@@ -123,9 +136,10 @@ static void print_peak(const struct text_report *report, const struct pool_summa
 		grid_bytes(grid, sites[i]->bytes_at_peak);
 		grid_cell(grid, "%.0f%%", 100.0 * sites[i]->bytes_at_peak / pool->peak_bytes);
 		grid_bytes(grid, sites[i]->site->tally.live_bytes);
-		print_site_label(report, grid, sites[i]->site->key);
+		add_label(report, grid, stacks, i);
 	}
 	grid_print(grid, INDENT, report->out);
+	arrfree(stacks);
 	arrfree(sites);
 }
 
@@ -216,6 +230,7 @@ static void print_inefficiencies(const struct text_report *report, const struct 
 	const struct site_summary **sites = summary_sites_by(pool, site_weight_inefficient);
 	size_t shown = count_shown(report, sites, site_weight_inefficient, report->top);
 	struct grid *grid = grid_new("ALLOCATED EARLY|FREED LATE|LAY IDLE|<SITE");
+	uint32_t *stacks = stacks_of(sites, shown);
 
 	if (sites)
 		layout_heading(report->out, 2, "%s: held while not in use (bytes, and blocks)",
@@ -230,9 +245,10 @@ static void print_inefficiencies(const struct text_report *report, const struct 
 			else
 				grid_cell(grid, "-");
 		}
-		print_site_label(report, grid, sites[i]->site->key);
+		add_label(report, grid, stacks, i);
 	}
 	grid_print(grid, INDENT, report->out);
+	arrfree(stacks);
 	arrfree(sites);
 }
 
@@ -305,7 +321,7 @@ static void print_blocks(const struct text_report *report, const struct failure 
 		grid_bytes(grid, blocks[i].size);
 		grid_cell(grid, "%s", stack == STACK_INHERITED ? "-" : units_duration(age_ns).text);
 		grid_cell(grid, "%s", blocks[i].step ? units_count(blocks[i].step).text : "-");
-		print_site_label(report, grid, stack);
+		grid_cell(grid, "%s", stack_text_label(report->model->stacks, stack).text);
 	}
 	grid_print(grid, STACK_INDENT, report->out);
 }

@@ -43,6 +43,17 @@ static void print_notices(const struct text_report *report, enum notice_topic to
 					 notice->text);
 }
 
+static struct words describe_start(const struct process *process)
+{
+	if (process->from_birth)
+		return words_of("Traced from its start.");
+	if (process->parent_pid)
+		return words_of(
+			"A child of %u: blocks from before it was traced, such as its parent's, are not counted.",
+			process->parent_pid);
+	return words_of("Attached while it ran: earlier blocks are not counted.");
+}
+
 static void print_life(const struct text_report *report, const struct process *process)
 {
 	struct words rss = { "" };
@@ -52,16 +63,14 @@ static void print_life(const struct text_report *report, const struct process *p
 			       units_bytes(process->first_rss.total_bytes).text,
 			       units_bytes(process->last_rss.total_bytes).text,
 			       units_bytes(process->peak_rss_bytes).text);
-	layout_paragraph(
-		report->out, LEAD, "%s%s%s",
-		process->from_birth ? "Traced from its start."
-				    : "Attached while it ran: earlier blocks are not counted.",
-		process->ended ? words_of(" It %s at %s; live is what it had not freed by then.",
-					  wording_ending(process).text,
-					  units_duration(process->end_ns).text)
-					 .text
-			       : "",
-		rss.text);
+	layout_paragraph(report->out, LEAD, "%s%s%s", describe_start(process).text,
+			 process->ended
+				 ? words_of(" It %s at %s; live is what it had not freed by then.",
+					    wording_ending(process).text,
+					    units_duration(process->end_ns).text)
+					   .text
+				 : "",
+			 rss.text);
 }
 
 static void add_pool_row(struct grid *grid, const struct pool_summary *summary)
@@ -110,7 +119,7 @@ static void print_pool_caveats(const struct text_report *report, const struct po
 	if (!family_traced_throughout(pool->family))
 		layout_paragraph(
 			report->out, WARNING,
-			"%s was traced in %s. Its live figures are those of the last, from %s to %s; what became of a block after its window is unknown. --max-overhead off traces throughout.",
+			"%s was traced in %s. Its live figures are those of the last, from %s to %s; what became of a block after its window is unknown.",
 			name.text, layout_count_of(arrlenu(pool->family->windows), "window").text,
 			units_duration(arrlast(pool->family->windows).start_ns).text,
 			units_duration(summary->end_ns).text);

@@ -11,6 +11,7 @@
 #define INNER_LINES	  12
 #define NAME_SEARCH_LINES 8
 #define NATIVE_LINES	  3 /* from the telling one, when Python's follow */
+#define MAX_TWIN_ROWS	  20
 #define OUTER_LINES	  3
 #define LONG_NAME	  60
 #define MAX_NAME	  100
@@ -408,4 +409,50 @@ char *stack_text_function(const struct stack_line *line)
 char *stack_text_place(const struct stack_line *line)
 {
 	return printable(place_of(line, false));
+}
+
+static size_t count_common_lines(const struct stacks *stacks, const struct stack_line *lines,
+				 uint32_t other_stack)
+{
+	struct stack_line *other = stacks_lines(stacks, other_stack);
+	size_t common = 0;
+
+	while (common < MIN(arrlenu(lines), arrlenu(other)) &&
+	       same_place(&lines[common], &other[common]))
+		common++;
+	arrfree(other);
+	return common;
+}
+
+struct stack_label stack_text_label_among(const struct stacks *stacks, const uint32_t *list,
+					  size_t count, size_t index)
+{
+	struct stack_label label = stack_text_label(stacks, list[index]);
+	struct stack_line *lines = stacks_lines(stacks, list[index]);
+	size_t length = strlen(label.text), differing = 0;
+	bool has_twin = false;
+
+	/* Twins are looked for among the first rows only, so that a long list stays quick. */
+	for (size_t i = 0; i < MIN(count, MAX_TWIN_ROWS); i++) {
+		size_t common;
+
+		if (i == index || strcmp(stack_text_label(stacks, list[i]).text, label.text) != 0)
+			continue;
+		common = count_common_lines(stacks, lines, list[i]);
+		differing = MAX(differing, common);
+		has_twin = true;
+	}
+	while (differing + 1 < arrlenu(lines) && !lines[differing].function)
+		differing++;
+	if (has_twin && differing < arrlenu(lines)) {
+		char *function = function_of(&lines[differing], false);
+		char *place = place_of(&lines[differing], false);
+
+		snprintf(label.text + length, sizeof(label.text) - length, " via %s (%s)", function,
+			 place);
+		free(function);
+		free(place);
+	}
+	arrfree(lines);
+	return label;
 }

@@ -15,6 +15,9 @@ struct stack_label {
 
 /* "load_index (index.c:41)": the innermost frame that is not a library's allocation wrapper. */
 struct stack_label stack_text_label(const struct stacks *stacks, uint32_t stack);
+/* For one of a list of stacks: where another has the same label, adds the frame that differs. */
+struct stack_label stack_text_label_among(const struct stacks *stacks, const uint32_t *list,
+					  size_t count, size_t index);
 
 /* As stacks_lines(), without start-up frames and those of Python's interpreter. */
 struct stack_line *stack_text_lines(const struct stacks *stacks, uint32_t stack);
