@@ -33,7 +33,8 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # SYS_RESOURCE is only for Linux 5.10, where maps count as locked memory.
+              # SYS_RESOURCE is only for Linux 5.10, where maps count as locked memory. Debian's
+              # and Ubuntu's kernels need SYS_ADMIN too, and then no allowPrivilegeEscalation line.
               add: [BPF, PERFMON, SYS_RESOURCE]
           startupProbe:
             httpGet: {path: /healthz, port: metrics}

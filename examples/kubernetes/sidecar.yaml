@@ -28,8 +28,8 @@ spec:
         readOnlyRootFilesystem: true
         capabilities:
           drop: [ALL]
-          # On a node older than Linux 6.10, add SYS_ADMIN and SYS_RESOURCE and remove
-          # allowPrivilegeEscalation. docs/containers.md says what each is for.
+          # Before Linux 6.10, and on Debian's or Ubuntu's kernels, add SYS_ADMIN and SYS_RESOURCE
+          # and remove allowPrivilegeEscalation. docs/containers.md says what each is for.
           add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
       startupProbe:
         httpGet: {path: /healthz, port: metrics}

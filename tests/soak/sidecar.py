@@ -2,6 +2,7 @@
 """A pod of runc containers, in which `tideline serve` outlives its target again and again.
 
 usage: sidecar.py BUILD [MINUTES]     (as root; default 20; needs runc, prometheus and promtool)
+  MORE_CAPABILITIES="SYS_ADMIN SYS_RESOURCE"    where docs/containers.md calls for them
 
 Checks each run's leak exactly, that memory and descriptors stay flat, that the captures keep
 to their limit, and that a Prometheus on the loopback, with the shipped rules, can query it.
@@ -114,7 +115,7 @@ def status_field(pid, name):
 
 
 def documented_capabilities():
-    """Those of the example pod. The rest are for kernels without uprobe_multi."""
+    """Those of the example pod, and any that this kernel needs besides."""
     pod = (REPOSITORY / "examples/kubernetes/sidecar.yaml").read_text()
     names = re.search(r"add: \[(.*)\]", pod)[1].split(", ")
     return ["CAP_" + name for name in names + os.environ.get("MORE_CAPABILITIES", "").split()]

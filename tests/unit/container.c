@@ -94,7 +94,7 @@ TEST(a_cgroup_includes_those_below_it)
 
 TEST(what_is_no_id_is_refused)
 {
-	static const char *const wrong[] = { "", "redis", "docker://", ID "0", "3f4a/../" };
+	static const char *const wrong[] = { "", "redis", "docker://", (ID "0"), "3f4a/../" };
 	struct container_filter *filter = NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)

@@ -88,7 +88,7 @@ static const char **captures(const char *directory, const char *ending)
 static void wait_a_while(struct story *story, uint64_t ns)
 {
 	story->now_ns += ns;
-	story_tell(story, EVENT_RSS, .rss = { MIB });
+	story_tell(story, EVENT_RSS, .rss.anonymous_bytes = MIB);
 }
 
 /* Steps in which every kind of pool allocates, frees and keeps at random. */
@@ -223,7 +223,7 @@ TEST(processes_that_ended_do_not_pile_up)
 	for (uint32_t pid = 1000; pid < 3000; pid++) {
 		story_process(story, pid, "worker");
 		story_alloc(story, HEAP, stack, 16, pid);
-		story_tell(story, EVENT_EXIT, .exit = { EXIT_BY_CALL });
+		story_tell(story, EVENT_EXIT, .exit.cause = EXIT_BY_CALL);
 	}
 	listener = told(story, (struct keeper_options){ 0 });
 	assert_in_range(arrlen(keeper_model(listener->keeper)->processes), 2, 300);
@@ -424,7 +424,7 @@ static void *fill_spool(void *spool)
 {
 	spool_add(spool, &(struct event){ .kind = EVENT_START });
 	for (uint64_t i = 1; i < SPOOLED; i++)
-		spool_add(spool, &(struct event){ EVENT_RSS, .rss = { i } });
+		spool_add(spool, &(struct event){ EVENT_RSS, .rss.anonymous_bytes = i });
 	spool_flush(spool);
 	return NULL;
 }

@@ -4,6 +4,7 @@
  */
 #include "serve/server.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -173,6 +174,9 @@ int server_run(const struct server_options *options, int *command_status)
 	struct session *session = NULL;
 	int err, file_err;
 
+	/* Left to itself glibc raises this, and each period's large buffers then riddle the heap.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 128 * KIB);
 	server.loop = loop_new(&(struct loop_handlers){ catch_up, set_aside, &server });
 	err = http_open(loop_base(server.loop), &options->address, routes, &server, &server.http);
 	err = err ?: session_open(&options->session, &session);
