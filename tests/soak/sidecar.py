@@ -130,8 +130,9 @@ def directory_bytes(directory):
 
 
 def leaked_blocks(report, pid):
-    return sum(site["live_blocks"] for pool in report["pools"] if pool["pid"] == pid
-               for site in pool["sites"] if site["stack"][0]["function"] == "leak")
+    sites = [site for pool in report["pools"] if pool["pid"] == pid for site in pool["sites"]]
+    check(all(site["stack"] for site in sites), f"a site has no stack; lost: {report['lost']}")
+    return sum(site["live_blocks"] for site in sites if site["stack"][0]["function"] == "leak")
 
 
 def touch_disk(work):

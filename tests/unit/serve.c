@@ -275,7 +275,7 @@ TEST(the_directory_keeps_its_limit_across_runs_and_what_was_set_aside)
 TEST(only_its_own_files_are_deleted)
 {
 	const char *directory = temp_path("flight");
-	struct story *story = churning_story(1000, 100000);
+	struct story *story = churning_story(1000, 250000);
 	const char *lookalike = temp_path("flight/flight-20200101T000000.000Z.tide");
 	const char *outside = temp_path("outside"), **files;
 

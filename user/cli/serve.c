@@ -23,7 +23,7 @@ static const struct argp_option option_table[] = {
 	{ "syscalls", KEY_SYSCALLS,
 	  .doc = "Also trace mmap, with tracepoints that slow every system call of the host a little" },
 	{ "duration", KEY_DURATION, "TIME", .doc = "Stop after this long (default: at SIGTERM)" },
-	{ .doc = "Flight recorder:", .group = 3 },
+	{ .doc = "Flight recorder:", .group = 5 },
 	{ "dir", KEY_DIR, "DIR",
 	  .doc = "Keep rolling captures here. One is set aside on an OOM kill, a failed device allocation, a threshold or SIGUSR1" },
 	{ "dir-size", KEY_DIR_SIZE, "BYTES", .doc = "The most that they take (default 1GiB)" },

@@ -2,6 +2,7 @@
 
 #include "base/containers.h"
 #include "base/units.h"
+#include "model/block_table.h"
 #include "model/regions.h"
 
 #define MAX_WINDOWS 64
@@ -78,6 +79,32 @@ static void restate_block(void *context, const struct block *block)
 	emit(out, (struct event){ EVENT_CARRIED_BLOCK, .carried_block = carried });
 }
 
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct heap_block *a = left, *b = right;
+
+	return COMPARE(a->address, b->address);
+}
+
+/*
+ * In address order. In the table's own, they would crowd into one end of the next table while it
+ * is still small, and take quadratic time.
+ */
+static void restate_heap(struct restatement *out, const struct pool *pool)
+{
+	struct heap_block *blocks = NULL;
+	const struct heap_block *next;
+
+	arrsetcap(blocks, pool->live_blocks);
+	for (uint64_t cursor = 0; (next = block_table_next(pool->heap_blocks, &cursor));)
+		arrput(blocks, *next);
+	array_sort(blocks, compare_addresses);
+	array_for_each(block, blocks)
+		restate_block(out, &(struct block){ block->address, block->size, block->time_ns,
+						    block->site, .holder = NO_HOLDER });
+	arrfree(blocks);
+}
+
 static void restate_site(const struct restatement *out, const struct site *site)
 {
 	const struct history *history = &site->history;
@@ -127,7 +154,10 @@ static void restate_pool(struct restatement *out, const struct pool *pool)
 				  } });
 	out->pool = pool;
 	out->owners = xcalloc(hmlenu(pool->holders) + 1, sizeof(*out->owners));
-	pool_visit_blocks(pool, restate_block, out);
+	if (pool->heap_blocks)
+		restate_heap(out, pool);
+	else
+		pool_visit_blocks(pool, restate_block, out);
 	for (size_t i = 0; i < hmlenu(pool->holders); i++)
 		free(out->owners[i]);
 	free(out->owners);
