@@ -6,7 +6,7 @@ _tideline_choices() {
 	case $1$2 in
 	*--level) echo heap pools pages ;;
 	*--attach) echo auto perf ;;
-	export--format) echo chrome html ;;
+	export--format) echo chrome html pprof folded memscope-csv ;;
 	env--format) echo shell systemd docker ;;
 	io--by) echo process cgroup ;;
 	*--max-overhead) echo off ;;

@@ -33,7 +33,7 @@ arm64-guest-programs: $(SYSROOT_STAMP)
 test-kernels: guest-programs $(if $(filter %-arm64,$(KERNELS)),arm64-guest-programs) ## run the live tests on other kernels, in QEMU
 	$(Q)TESTS='$(TESTS)' tests/kernels/run.sh $(BUILD) $(KERNELS)
 
-# Five minutes on two cores, builds and downloads included: the oldest kernel on both
+# To fit five minutes on two cores, builds and downloads included: the oldest kernel on both
 # architectures, and full preemption, with the programs that depend most on either.
 test-kernels-quick: ## run the part of test-kernels that CI has time for
 	$(Q)+$(MAKE) test-kernels KERNELS='5.10-arm64 5.10 6.12' TESTS='$(QUICK_TESTS)'
