@@ -10,6 +10,7 @@ struct entry {
 
 struct search {
 	uint32_t steps_ended;
+	const struct sifted *sifted;
 	struct entry *entries; /* a hash map */
 };
 
@@ -35,7 +36,8 @@ static void check_block(void *context, const struct block *block)
 {
 	struct search *search = context;
 
-	if (block_outlived_step(block, search->steps_ended))
+	if (block_outlived_step(block, search->steps_ended) &&
+	    sifted_has_block(search->sifted, block))
 		add_entry(search, (struct entry){ { block->step, block->site },
 						  { .never_freed = { block->size, 1 } } });
 }
@@ -50,16 +52,18 @@ static int compare_entries(const void *left, const void *right)
 		       ?: COMPARE(a->key.site, b->key.site);
 }
 
-struct step_leak *steps_find_leaks(const struct pool *pool)
+struct step_leak *steps_find_leaks(const struct pool *pool, const struct sifted *sifted)
 {
-	struct search search = { .steps_ended = family_steps_ended(pool->family) };
+	struct search search = { .steps_ended = family_steps_ended(pool->family),
+				 .sifted = sifted };
 	struct step_leak *leaks = NULL;
 
 	if (pool->is_heap || !search.steps_ended)
 		return NULL;
 	pool_visit_blocks(pool, check_block, &search);
 	map_for_each(late, pool->late_frees)
-		if (late->amount.bytes || late->amount.blocks)
+		if ((late->amount.bytes || late->amount.blocks) &&
+		    sifted_has_freed_blocks(sifted, late->key.site))
 			add_entry(&search,
 				  (struct entry){ late->key, { .freed_later = late->amount } });
 	if (!search.entries)

@@ -1,7 +1,7 @@
 /* A pool from step to step: leaks, balance and fluctuation. Step 1 warms up, and is exempt. */
 #pragma once
 
-#include "model/pool.h"
+#include "analysis/memory_filter.h"
 
 struct step_leak_totals {
 	struct amount never_freed;
@@ -20,8 +20,8 @@ struct step_leak {
 	struct step_leak_site *sites; /* a growable array, largest first */
 };
 
-/* A growable array, in order of step. */
-struct step_leak *steps_find_leaks(const struct pool *pool);
+/* A growable array, in order of step. Only of what was sifted, unless that is NULL. */
+struct step_leak *steps_find_leaks(const struct pool *pool, const struct sifted *sifted);
 void steps_free_leaks(struct step_leak *leaks);
 void step_leak_add(struct step_leak_totals *sum, const struct step_leak_totals *part);
 

@@ -99,7 +99,7 @@ static void note_age(void *context, const struct block *block)
 	struct site_summary *site = &pool->sites[block->site];
 	uint64_t age_ns = pool->end_ns - MIN(block->time_ns, pool->end_ns);
 
-	if (site->site->key == STACK_INHERITED)
+	if (site->site->key == STACK_INHERITED || !sifted_has_block(pool->sifted, block))
 		return;
 	site->oldest_ns = MAX(site->oldest_ns, age_ns);
 	site->newest_ns = site->has_ages ? MIN(site->newest_ns, age_ns) : age_ns;
@@ -141,6 +141,17 @@ static bool grew_until_exit(const struct pool_summary *summary, const struct sit
 		       .trend == TREND_GROWING;
 }
 
+/* A site is judged by all of its blocks, and then shown with those that passed. */
+static void narrow_site(const struct sifted *sifted, size_t index, struct site_summary *site)
+{
+	static const struct site blank;
+
+	if (sifted->chosen[index])
+		site->site = &sifted->sites[index];
+	else
+		*site = (struct site_summary){ .site = &blank, .growth.trend = TREND_LEVEL };
+}
+
 /* last_window, unless NULL, has each site's survival with the last window counted. */
 static void add_site(struct pool_summary *summary, const struct site *site,
 		     const struct survival *last_window)
@@ -164,6 +175,10 @@ static void add_site(struct pool_summary *summary, const struct site *site,
 		added.growth = judge_history(summary, site);
 	added.grew_until_exit =
 		added.growth.trend != TREND_GROWING && grew_until_exit(summary, &added);
+	if (added.growth.trend == TREND_GROWING)
+		summary->whole_growth_bytes_per_s += added.growth.bytes_per_s;
+	if (summary->sifted)
+		narrow_site(summary->sifted, site - pool->sites, &added);
 	if (added.growth.trend == TREND_GROWING) {
 		summary->growing_sites++;
 		summary->growing_bytes += site_weight_growing(&added);
@@ -204,7 +219,8 @@ static void add_sites(struct pool_summary *summary)
 	free(last_window);
 }
 
-static struct pool_summary summarise_pool(const struct model *model, const struct pool *pool)
+static struct pool_summary summarise_pool(const struct model *model, const struct pool *pool,
+					  struct sieve *sieve)
 {
 	struct pool_summary summary = {
 		.pool = pool,
@@ -212,6 +228,8 @@ static struct pool_summary summarise_pool(const struct model *model, const struc
 		.losses = model_pool_losses(model, pool),
 	};
 
+	if (sieve)
+		summary.sifted = sieve_sift(sieve, pool, summary.end_ns);
 	add_sites(&summary);
 	if (!summary.sites)
 		return summary;
@@ -221,7 +239,7 @@ static struct pool_summary summarise_pool(const struct model *model, const struc
 			   family_traced_throughout(pool->family) ? site_weight_live
 								  : site_weight_growing_first,
 			   true);
-	summary.step_leaks = steps_find_leaks(pool);
+	summary.step_leaks = steps_find_leaks(pool, summary.sifted);
 	array_for_each(leak, summary.step_leaks) {
 		step_leak_add(&summary.step_leak_totals, &leak->totals);
 		array_for_each(part, leak->sites)
@@ -247,24 +265,37 @@ static int compare_pools(const void *left, const void *right)
 	return order ?: COMPARE(a->device, b->device);
 }
 
-struct summary *summary_new(const struct model *model)
+struct summary *summary_new_filtered(const struct model *model, const struct memory_filter *filter)
 {
 	struct summary *summary = xcalloc(1, sizeof(*summary));
 
 	summary->model = model;
+	summary->filter = memory_filter_is_active(filter) ? filter : NULL;
+	if (memory_filter_divides_pools(filter))
+		summary->sieve = sieve_new(filter, model->stacks);
 	array_for_each(process, model->processes) {
 		struct process_summary added = { .process = *process };
 
 		array_for_each(pool, (*process)->pools) {
-			arrput(added.pools, summarise_pool(model, *pool));
+			if (!memory_filter_has_pool(filter, *pool)) {
+				arrput(summary->left_out_pools, *pool);
+				continue;
+			}
+			arrput(added.pools, summarise_pool(model, *pool, summary->sieve));
 			if ((*pool)->family->layer != LAYER_MAPPING)
 				added.largest_pool_bytes =
 					MAX(added.largest_pool_bytes, (*pool)->live_bytes);
 		}
 		array_sort(added.pools, compare_pools);
-		arrput(summary->processes, added);
+		if (added.pools || memory_filter_has_process(filter, *process))
+			arrput(summary->processes, added);
 	}
 	return summary;
+}
+
+struct summary *summary_new(const struct model *model)
+{
+	return summary_new_filtered(model, NULL);
 }
 
 void summary_free(struct summary *summary)
@@ -273,11 +304,14 @@ void summary_free(struct summary *summary)
 		array_for_each(pool, process->pools) {
 			arrfree(pool->sites);
 			arrfree(pool->ranked);
+			sifted_free(pool->sifted);
 			steps_free_leaks(pool->step_leaks);
 		}
 		arrfree(process->pools);
 	}
 	arrfree(summary->processes);
+	arrfree(summary->left_out_pools);
+	sieve_free(summary->sieve);
 	free(summary);
 }
 

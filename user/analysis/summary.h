@@ -1,6 +1,7 @@
 /* What every report asks of each pool. Arrays are growable ones, from base/containers.h. */
 #pragma once
 
+#include "analysis/memory_filter.h"
 #include "analysis/growth.h"
 #include "analysis/steps.h"
 #include "model/state.h"
@@ -24,6 +25,9 @@ struct pool_summary {
 	const struct pool *pool;
 	uint64_t end_ns; /* the moment that its figures are of */
 	struct loss_counts losses;
+	/* NULL unless a filter divides pools. All below is then of what passed; other sites are
+	 * blank. */
+	struct sifted *sifted;
 	struct site_summary *sites;	    /* indexed as the pool's */
 	const struct site_summary **ranked; /* by live bytes; in windows, growing ones first */
 	uint64_t judged_windows;	    /* 0 unless there were several */
@@ -31,6 +35,7 @@ struct pool_summary {
 	uint64_t growing_sites;
 	uint64_t growing_bytes;
 	double growth_bytes_per_s;
+	double whole_growth_bytes_per_s; /* whatever the filter */
 
 	struct step_leak *step_leaks;
 	struct step_leak_totals step_leak_totals;
@@ -46,10 +51,15 @@ struct process_summary {
 
 struct summary {
 	const struct model *model;
-	struct process_summary *processes; /* in the model's order */
+	struct process_summary *processes;  /* in the model's order */
+	const struct memory_filter *filter; /* NULL if nothing is filtered */
+	struct sieve *sieve;		    /* NULL unless it divides pools */
+	const struct pool **left_out_pools;
 };
 
 struct summary *summary_new(const struct model *model);
+/* filter, which may be NULL, must outlive the summary. */
+struct summary *summary_new_filtered(const struct model *model, const struct memory_filter *filter);
 void summary_free(struct summary *summary);
 
 /*

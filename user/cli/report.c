@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/filter_options.h"
 #include "cli/name_options.h"
 #include "model/replay.h"
 #include "output/report_json.h"
@@ -27,6 +28,7 @@ struct options {
 	uint64_t leak_limit;
 	struct report_options report;
 	struct late_names_options names;
+	struct memory_filter filter;
 };
 
 static const struct argp_option option_table[] = {
@@ -52,6 +54,8 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &options->names;
+		state->child_inputs[1] = &options->filter;
+		options->report.filter = &options->filter;
 		break;
 	case 'j':
 		options->json = true;
@@ -88,19 +92,23 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 static const struct argp argp = {
 	.options = option_table,
 	.parser = parse_option,
-	.children = (const struct argp_child[]){ { .argp = &name_options_argp }, { 0 } },
+	.children = (const struct argp_child[]){ { .argp = &name_options_argp },
+						 { .argp = &filter_options_argp },
+						 { 0 } },
 	.args_doc = "FILE",
 	.doc = "Show a capture's findings: where the memory is, what kept growing, ranges and block I/O. Needs no privileges.\v"
 	       "Examples:\n"
 	       "  tideline report service.tide\n"
 	       "  tideline report service.tide --at 12.5s --top 3 --full-stacks\n"
 	       "  tideline report service.tide --json | jq '.pools[].live_bytes'\n"
-	       "  tideline report tests.tide --fail-on-leak 1MiB",
+	       "  tideline report service.tide --pool heap --min-age 30s --function parse\n"
+	       "  tideline report tests.tide --fail-on-leak 1MiB --suppressions known.supp",
 };
 
-static int check_leaks(const struct model *model, uint64_t limit)
+static int check_leaks(const struct model *model, const struct memory_filter *filter,
+		       uint64_t limit)
 {
-	struct summary *summary = summary_new(model);
+	struct summary *summary = summary_new_filtered(model, filter);
 	uint64_t leaked = summary_leaked_bytes(summary);
 	bool windowed = false;
 
@@ -113,6 +121,8 @@ static int check_leaks(const struct model *model, uint64_t limit)
 			"the leak check leaves out pools that were traced in windows; record with --max-overhead off");
 	if (!model_is_complete(model) || loss_counts_of_events(&model->lost))
 		log_warning("events are missing from the capture, so the leak check may be wrong");
+	if (memory_filter_is_active(filter))
+		log_info("the leak check counts only what passed the filter");
 	if (leaked <= limit)
 		return 0;
 	log_info("%s leaked, which is over the limit of %s", units_bytes(leaked).text,
@@ -136,7 +146,7 @@ static int replay(struct model *model, const struct options *options)
 static int report(struct model *model, const struct options *options)
 {
 	model_stop_at(model, options->at_ns);
-	if (replay(model, options))
+	if (replay(model, options) || memory_filter_check(&options->filter, model))
 		return EXIT_FAILED;
 	if (options->at_ns != UINT64_MAX && options->at_ns > model->last_event_ns)
 		log_warning("the capture ends at %s, so that is the moment shown",
@@ -149,7 +159,9 @@ static int report(struct model *model, const struct options *options)
 		report_json_print(model, &options->report, stdout);
 	else
 		report_text_print(model, &options->report, stdout);
-	return options->leak_limit == UINT64_MAX ? 0 : check_leaks(model, options->leak_limit);
+	return options->leak_limit == UINT64_MAX
+		       ? 0
+		       : check_leaks(model, &options->filter, options->leak_limit);
 }
 
 static int run_report(int argc, char **argv)
@@ -163,6 +175,7 @@ static int run_report(int argc, char **argv)
 	status = report(model, &options);
 	model_free(model);
 	arrfree(options.names.directories);
+	memory_filter_clear(&options.filter);
 	return status;
 }
 

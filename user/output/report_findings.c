@@ -22,6 +22,12 @@ static struct words subject_of(const struct pool_summary *pool)
 			wording_process(pool->pool->family->process).text);
 }
 
+/* For sentences whose figures are sums over sites. */
+static struct words part_of(const struct pool_summary *pool)
+{
+	return words_of("%s%s", subject_of(pool).text, pool->sifted ? ", as filtered," : "");
+}
+
 /* The pool must have a site of some weight. */
 static struct site_summary heaviest_site(const struct pool_summary *pool, site_weight_fn *weight)
 {
@@ -37,6 +43,12 @@ static struct stack_label label_of(const struct text_report *report,
 				   const struct site_summary *site)
 {
 	return stack_text_label(report->model->stacks, site->site->key);
+}
+
+/* To follow "site". */
+static const char *that_passed(const struct pool_summary *pool)
+{
+	return pool->sifted ? " that passed the filter" : "";
 }
 
 static struct words doubts_about(const struct pool_summary *pool)
@@ -67,7 +79,7 @@ static void tell_suspects(const struct text_report *report, const struct pool_su
 	layout_paragraph(
 		report->out, BULLET,
 		"%s has %s, whose early blocks outlived their window again and again: %s/s while traced. The first is %s, with %s/s. Blocks that merely live longer than a window look the same.%s",
-		subject_of(pool).text, layout_count_of(pool->growing_sites, "suspect site").text,
+		part_of(pool).text, layout_count_of(pool->growing_sites, "suspect site").text,
 		units_bytes(pool->growth_bytes_per_s).text, label_of(report, &site).text,
 		units_bytes(site.growth.bytes_per_s).text, doubts_about(pool).text);
 }
@@ -88,9 +100,9 @@ static void tell_growth(const struct text_report *report, const struct pool_summ
 				 units_bytes(pool->growing_bytes).text,
 				 label_of(report, &site).text,
 				 units_bytes(site.site->tally.live_bytes).text);
-	layout_paragraph(report->out, BULLET, "%s kept growing, by %s/s: %s.%s",
-			 subject_of(pool).text, units_bytes(pool->growth_bytes_per_s).text,
-			 where.text, doubts_about(pool).text);
+	layout_paragraph(report->out, BULLET, "%s kept growing, by %s/s: %s.%s", part_of(pool).text,
+			 units_bytes(pool->growth_bytes_per_s).text, where.text,
+			 doubts_about(pool).text);
 }
 
 static uint64_t weigh_step_leaks(const struct pool_summary *pool)
@@ -102,7 +114,7 @@ static uint64_t weigh_step_leaks(const struct pool_summary *pool)
 static struct words main_share(const struct pool_summary *pool, enum share_kind kind,
 			       const char *noun)
 {
-	struct share *shares = shares_of(pool->pool, kind);
+	struct share *shares = pool->sifted ? NULL : shares_of(pool->pool, kind);
 	struct words words = { "" };
 
 	array_for_each(share, shares)
@@ -122,7 +134,7 @@ static void tell_step_leaks(const struct text_report *report, const struct pool_
 	layout_paragraph(
 		report->out, BULLET,
 		"%s leaks across steps: %s from %s outlived the following step (%s). The largest site is %s, with %s.%s%s%s",
-		subject_of(pool).text, units_bytes(weigh_step_leaks(pool)).text,
+		part_of(pool).text, units_bytes(weigh_step_leaks(pool)).text,
 		wording_steps(pool->step_leaks).text, wording_fate(&pool->step_leak_totals).text,
 		label_of(report, &site).text, units_bytes(site_weight_step_leaks(&site)).text,
 		main_share(pool, SHARE_OWNER, "of it was allocated in the range").text,
@@ -147,8 +159,8 @@ static void tell_growth_until_exit(const struct text_report *report,
 
 	layout_paragraph(
 		report->out, BULLET,
-		"%s kept growing until shortly before the exit, and was freed on the way out. Of its peak of %s, growing sites held %s; the largest, %s, held %s. `tideline report --at %.3fs` shows that moment.%s",
-		subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text,
+		"%s kept growing until shortly before the exit, and was freed on the way out. Of its peak of %s, growing sites%s held %s; the largest, %s, held %s. `tideline report --at %.3fs` shows that moment.%s",
+		subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text, that_passed(pool),
 		units_bytes(weigh_growth_until_exit(pool)).text, label_of(report, &site).text,
 		units_bytes(site.bytes_at_peak).text,
 		floor((double)pool->pool->peak_ns / NS_PER_MS) / 1000, doubts_about(pool).text);
@@ -178,6 +190,8 @@ static uint64_t weigh_past_peak(const struct pool_summary *pool)
 {
 	const struct pool *of = pool->pool;
 
+	if (!pool->sites || !heaviest_site(pool, site_weight_at_peak).bytes_at_peak)
+		return 0;
 	return of->family->layer != LAYER_MAPPING && family_traced_throughout(of->family) &&
 			       of->peak_bytes >= MIB && of->peak_bytes / 2 > of->live_bytes
 		       ? of->peak_bytes
@@ -189,16 +203,16 @@ static void tell_past_peak(const struct text_report *report, const struct pool_s
 	struct site_summary site = heaviest_site(pool, site_weight_at_peak);
 
 	layout_paragraph(report->out, BULLET,
-			 "%s peaked at %s, at %s; its largest site then, %s, held %s.",
+			 "%s peaked at %s, at %s; its largest site then%s, %s, held %s.",
 			 subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text,
-			 units_duration(pool->pool->peak_ns).text, label_of(report, &site).text,
-			 units_bytes(site.bytes_at_peak).text);
+			 units_duration(pool->pool->peak_ns).text, that_passed(pool),
+			 label_of(report, &site).text, units_bytes(site.bytes_at_peak).text);
 }
 
 /* Address space, or one window's blocks, count only where nothing else holds memory. */
 static uint64_t weigh_holding(const struct pool_summary *pool)
 {
-	uint64_t bytes = pool->pool->live_bytes;
+	uint64_t bytes = pool->pool->live_bytes - (pool->sifted ? pool->sifted->left_out.bytes : 0);
 
 	return pool->pool->family->layer == LAYER_MAPPING || pool->judged_windows ? MIN(bytes, 1)
 										  : bytes;
@@ -208,11 +222,12 @@ static void tell_holding(const struct text_report *report, const struct pool_sum
 {
 	const struct site_summary *site = pool->ranked[0];
 
-	layout_paragraph(
-		report->out, BULLET, "%s holds %s%s; its largest site, %s, holds %s.",
-		subject_of(pool).text, units_bytes(pool->pool->live_bytes).text,
-		family_traced_throughout(pool->pool->family) ? "" : " from the last window",
-		label_of(report, site).text, units_bytes(site->site->tally.live_bytes).text);
+	layout_paragraph(report->out, BULLET, "%s holds %s%s; its largest site%s, %s, holds %s.",
+			 subject_of(pool).text, units_bytes(pool->pool->live_bytes).text,
+			 family_traced_throughout(pool->pool->family) ? ""
+								      : " from the last window",
+			 that_passed(pool), label_of(report, site).text,
+			 units_bytes(site->site->tally.live_bytes).text);
 }
 
 /* A leak that is fed by requests stops with them, and then looks like a cache that is full. */
@@ -345,7 +360,8 @@ static bool tell_failure(const struct text_report *report, const struct process 
 {
 	const struct failure *last;
 
-	if (!process->failures)
+	if (!process->failures ||
+	    !memory_filter_has_pool(report->summary->filter, arrlast(process->failures).pool))
 		return false;
 	last = &arrlast(process->failures);
 	layout_paragraph(report->out, BULLET, "%s could not allocate %s from %s at %s, in %s.",
@@ -378,11 +394,11 @@ static void tell_no_leak(const struct text_report *report)
 {
 	bool has_steps = false, has_allocs = false, has_windows = false;
 
-	array_for_each(process, report->model->processes) {
-		has_steps |= (*process)->steps_ended > 2;
-		array_for_each(pool, (*process)->pools) {
-			has_allocs |= (*pool)->allocs > 0;
-			has_windows |= !family_traced_throughout((*pool)->family);
+	array_for_each(process, report->summary->processes) {
+		has_steps |= process->process->steps_ended > 2;
+		array_for_each(pool, process->pools) {
+			has_allocs |= pool->sifted ? pool->ranked != NULL : pool->pool->allocs > 0;
+			has_windows |= !family_traced_throughout(pool->pool->family);
 		}
 	}
 	if (too_few_windows(report))
@@ -390,11 +406,13 @@ static void tell_no_leak(const struct text_report *report)
 			report->out, BULLET,
 			"There were too few traced windows to tell what grows; record for longer.");
 	else if (has_allocs)
-		layout_paragraph(report->out, BULLET, "No site kept growing%s%s.",
+		layout_paragraph(report->out, BULLET, "No site%s kept growing%s%s.",
+				 report->summary->filter ? " that passed the filter" : "",
 				 has_windows ? " in the traced windows" : "",
 				 has_steps ? ", and nothing leaked across steps" : "");
 	else
-		layout_paragraph(report->out, BULLET, "No allocation was seen.");
+		layout_paragraph(report->out, BULLET, "No allocation %s.",
+				 report->summary->filter ? "passed the filter" : "was seen");
 	tell_pools(report, weigh_past_peak, tell_past_peak, 1);
 	tell_pools(report, weigh_holding, tell_holding, 1);
 }

@@ -8,6 +8,7 @@
 #include "analysis/summary.h"
 #include "base/containers.h"
 #include "output/io_json.h"
+#include "output/report_filter.h"
 #include "output/stack_json.h"
 
 #define SCHEMA 1
@@ -242,6 +243,7 @@ static void print_pool(struct printer *printer, const struct pool_summary *summa
 	cJSON_AddBoolToObject(object, "host_memory", pool->device == DEVICE_HOST);
 	json_add_u64(object, "live_bytes", pool->live_bytes);
 	json_add_u64(object, "live_blocks", pool->live_blocks);
+	report_filter_add_pool_json(object, summary);
 	json_add_u64(object, "peak_bytes", pool->peak_bytes);
 	json_add_u64_if(object, "peak_ns", pool->peak_bytes, pool->peak_ns);
 	json_add_u64_if(object, "reserved_bytes", pool->knows_reserved, pool->reserved_bytes);
@@ -332,8 +334,11 @@ static void print_blocks(struct printer *printer, const char *key, const struct 
 static void print_failures(struct printer *printer, const struct process *process)
 {
 	array_for_each(failure, process->failures) {
-		cJSON *object = next_item(printer);
+		cJSON *object;
 
+		if (!memory_filter_has_pool(printer->summary->filter, failure->pool))
+			continue;
+		object = next_item(printer);
 		add_pool_identity(object, "pool", failure->pool);
 		json_add_u64(object, "time_ns", failure->time_ns);
 		json_add_u64(object, "bytes", failure->size);
@@ -457,8 +462,8 @@ static void print_for_processes(struct printer *printer, const char *key,
 				void (*print)(struct printer *, const struct process *))
 {
 	open_list(printer, key);
-	array_for_each(process, printer->model->processes)
-		print(printer, *process);
+	array_for_each(process, printer->summary->processes)
+		print(printer, process->process);
 	close_list(printer);
 }
 
@@ -487,6 +492,7 @@ static cJSON *create_head(const struct summary *summary)
 	json_add_text(root, "kernel", model->kernel);
 	json_add_u64(root, "events", model->events);
 	report_json_add_losses(root, &model->lost);
+	report_filter_add_json(root, summary);
 	json_add_u64(root, "leaked_bytes", summary_leaked_bytes(summary));
 	notices = cJSON_AddArrayToObject(root, "notices");
 	array_for_each(notice, model->notices) {
@@ -503,7 +509,7 @@ static cJSON *create_head(const struct summary *summary)
 
 void report_json_print(const struct model *model, const struct report_options *options, FILE *out)
 {
-	struct summary *summary = summary_new(model);
+	struct summary *summary = summary_new_filtered(model, options->filter);
 	struct printer printer = {
 		.model = model,
 		.summary = summary,

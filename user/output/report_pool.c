@@ -302,10 +302,13 @@ void report_pool_print(const struct text_report *report, const struct pool_summa
 		    minor ? few : MAX(report->top - listed, few));
 	if (!minor && pool->peak_bytes > DISTINCT_PEAK * pool->live_bytes)
 		print_peak(report, summary);
-	for (int kind = 0; kind < SHARE_KINDS; kind++)
-		print_shares(report, pool, kind);
-	print_fragmentation(report, pool);
-	print_steps(report, summary);
+	/* These cannot be divided as a filter divides the pool. */
+	if (!summary->sifted) {
+		for (int kind = 0; kind < SHARE_KINDS; kind++)
+			print_shares(report, pool, kind);
+		print_fragmentation(report, pool);
+		print_steps(report, summary);
+	}
 	print_inefficiencies(report, summary);
 }
 

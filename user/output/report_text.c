@@ -6,6 +6,7 @@
 #include "base/containers.h"
 #include "output/io_text.h"
 #include "output/layout.h"
+#include "output/report_filter.h"
 #include "output/report_sections.h"
 #include "output/wording.h"
 
@@ -81,6 +82,8 @@ static void add_pool_row(struct grid *grid, const struct pool_summary *summary)
 	grid_cell(grid, "%s", wording_pool(pool).text);
 	grid_bytes(grid, pool->live_bytes);
 	grid_count(grid, pool->live_blocks);
+	grid_cell(grid, "%s",
+		  summary->sifted ? units_bytes(summary->sifted->left_out.bytes).text : "-");
 	grid_bytes(grid, pool->peak_bytes);
 	grid_cell(grid, "%s", pool->knows_reserved ? units_bytes(pool->reserved_bytes).text : "-");
 	grid_cell(grid, "%s",
@@ -88,8 +91,9 @@ static void add_pool_row(struct grid *grid, const struct pool_summary *summary)
 			  ? units_bytes(pool->reserved_bytes - used).text
 			  : "-");
 	grid_cell(grid, "%s",
-		  summary->growing_sites
-			  ? words_of("%s/s", layout_signed_bytes(summary->growth_bytes_per_s).text)
+		  summary->whole_growth_bytes_per_s > 0
+			  ? words_of("%s/s",
+				     layout_signed_bytes(summary->whole_growth_bytes_per_s).text)
 				    .text
 			  : "-");
 	grid_count(grid, pool->allocs);
@@ -150,8 +154,8 @@ static void print_pool_caveats(const struct text_report *report, const struct po
 static void print_pool_table(const struct text_report *report,
 			     const struct process_summary *process)
 {
-	struct grid *grid =
-		grid_new("<POOL|LIVE|BLOCKS|PEAK|RESERVED|UNUSED|GROWTH|ALLOCS|FREES|UNMATCHED");
+	struct grid *grid = grid_new(
+		"<POOL|LIVE|BLOCKS|LEFT OUT|PEAK|RESERVED|UNUSED|GROWTH|ALLOCS|FREES|UNMATCHED");
 	bool mapped = false, nested = false;
 
 	array_for_each(pool, process->pools) {
@@ -180,7 +184,8 @@ static void print_process(const struct text_report *report, const struct process
 	print_life(report, process);
 	if (summary->pools)
 		print_pool_table(report, summary);
-	if (process->failures)
+	if (process->failures &&
+	    memory_filter_has_pool(report->summary->filter, arrlast(process->failures).pool))
 		report_failure_print(report, &arrlast(process->failures));
 	array_for_each(pool, summary->pools)
 		report_pool_print(report, pool);
@@ -302,8 +307,8 @@ static void print_ranges_and_marks(const struct text_report *report)
 	struct labelled *ranges = NULL, *marks = NULL;
 	struct loss_counts worst = { 0 };
 
-	array_for_each(each, report->model->processes) {
-		const struct process *process = *each;
+	array_for_each(each, report->summary->processes) {
+		const struct process *process = each->process;
 		struct loss_counts lost = model_mark_losses(report->model, process);
 
 		map_for_each(range, process->activity.ranges)
@@ -327,7 +332,8 @@ static void print_io(const struct text_report *report)
 {
 	struct loss_counts lost = model_io_losses(report->model);
 
-	layout_heading(report->out, 0, "Block I/O");
+	layout_heading(report->out, 0, "Block I/O%s",
+		       report->summary->filter ? " (not filtered)" : "");
 	print_notices(report, NOTICE_IO);
 	if (loss_counts_of_events(&lost))
 		layout_paragraph(report->out, WARNING, "%s, so some requests are missing here.",
@@ -337,7 +343,7 @@ static void print_io(const struct text_report *report)
 
 void report_text_print(const struct model *model, const struct report_options *options, FILE *out)
 {
-	struct summary *summary = summary_new(model);
+	struct summary *summary = summary_new_filtered(model, options->filter);
 	const struct text_report report = {
 		.model = model,
 		.summary = summary,
@@ -350,6 +356,7 @@ void report_text_print(const struct model *model, const struct report_options *o
 
 	array_sort(summary->processes, compare_processes);
 	print_title(&report);
+	report_filter_print(summary, out);
 	report_findings_print(&report);
 	print_notices(&report, NOTICE_GENERAL);
 	print_notices(&report, NOTICE_MEMORY);
