@@ -18,14 +18,14 @@ enum {
 };
 
 static const struct argp_option option_table[] = {
-	{ .doc = "Filters (default: none; each of the first four may be repeated):" },
+	{ .doc = "Filters (default: none; each of the first four may be repeated):", .group = 5 },
 	{ "pid", 'p', "PID[,PID...]", 0, "Only these processes", 0 },
 	{ "pool", OPTION_POOL, "NAME", 0, "Only this pool, such as heap or torch", 0 },
 	{ "function", OPTION_FUNCTION, "PATTERN", 0,
 	  "Only sites with such a function in their stack; * ^ and $ are special", 0 },
 	{ "suppressions", OPTION_SUPPRESSIONS, "FILE", 0,
 	  "Leave out sites with a function, file or library that a line of FILE matches", 0 },
-	{ .doc = "Filters on live blocks (default: none):" },
+	{ .doc = "Filters on live blocks (default: none):", .group = 6 },
 	{ "min-size", OPTION_MIN_SIZE, "BYTES", 0, "At least this large", 0 },
 	{ "max-size", OPTION_MAX_SIZE, "BYTES", 0, "At most this large", 0 },
 	{ "min-age", OPTION_MIN_AGE, "TIME", 0, "At least this old", 0 },
