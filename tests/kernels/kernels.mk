@@ -12,7 +12,7 @@ arm64_make = $(MAKE) BUILD=$(ARM64) CC='aarch64-linux-gnu-gcc $(ARM64_FLAGS)' \
 
 KERNELS ?= 5.10 6.1 6.12 5.10-arm64 6.1-arm64
 TESTS ?= $(notdir $(LIVE_TESTS))
-QUICK_TESTS := stacks mappings pages mstx timeline
+QUICK_TESTS := stacks mappings pages mstx io_tracer
 
 .PHONY: arm64 guest-programs arm64-guest-programs test-kernels test-kernels-quick
 
