@@ -31,7 +31,7 @@ struct probe_row {
 	enum channel channel;
 	struct call_shape shape;
 	enum device_rule device;
-	unsigned int traits; /* enum row_trait */
+	uint8_t traits; /* enum row_trait */
 	bool was_found;
 };
 

@@ -7,7 +7,7 @@
 #include "trace/namer.h"
 #include "trace/python_stack.h"
 
-#define FIRST_PRUNING 100000
+#define FIRST_PRUNING 2048
 #define RECENT_FRAMES 8192
 
 struct frame_key {
