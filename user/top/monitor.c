@@ -1,0 +1,172 @@
+#include "top/monitor.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "events/capture_writer.h"
+#include "events/schema.h"
+#include "model/carry.h"
+#include "serve/keeper.h"
+#include "serve/spool.h"
+
+struct monitor {
+	struct spool *spool;
+	_Atomic bool finished;
+
+	pthread_mutex_t lock; /* of the rest */
+	struct keeper *keeper;
+	struct spool *definitions; /* with which a saved capture begins */
+	struct sampler *sampler;
+	struct tracing_status status;
+};
+
+struct monitor *monitor_new(void)
+{
+	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
+
+	monitor->spool = spool_new(SIZE_MAX);
+	monitor->definitions = spool_new(SIZE_MAX);
+	monitor->sampler = sampler_new();
+	pthread_mutex_init(&monitor->lock, NULL);
+	/* Without a directory, it cannot fail. */
+	keeper_open(&(struct keeper_options){ .period_ns = UINT64_MAX }, 0, &monitor->keeper);
+	return monitor;
+}
+
+void monitor_free(struct monitor *monitor)
+{
+	keeper_close(monitor->keeper);
+	sampler_free(monitor->sampler);
+	spool_free(monitor->definitions);
+	spool_free(monitor->spool);
+	free(monitor);
+}
+
+static void add_to_spool(void *spool, const struct event *event)
+{
+	spool_add(spool, event);
+}
+
+struct event_sink monitor_sink(struct monitor *monitor)
+{
+	return (struct event_sink){ add_to_spool, monitor->spool };
+}
+
+static bool is_definition(const struct event *event)
+{
+	const struct schema *schema = &schemas[event->kind];
+
+	for (uint32_t i = 0; i < schema->field_count; i++)
+		if (schema->fields[i].type == FIELD_NEW_ID)
+			return true;
+	return event->kind == EVENT_START || event->kind == EVENT_SYMBOL;
+}
+
+static void apply(void *context, const struct event *event)
+{
+	struct monitor *monitor = context;
+
+	if (is_definition(event))
+		spool_add(monitor->definitions, event);
+	keeper_apply(monitor->keeper, event);
+	sampler_apply(monitor->sampler, event);
+}
+
+static int catch_up(struct monitor *monitor)
+{
+	spool_flush(monitor->spool);
+	return spool_take(monitor->spool, &(struct event_sink){ apply, monitor });
+}
+
+int monitor_publish(struct monitor *monitor, struct tracing_status status)
+{
+	int err;
+
+	if (pthread_mutex_trylock(&monitor->lock))
+		return 0;
+	err = catch_up(monitor);
+	monitor->status = status;
+	pthread_mutex_unlock(&monitor->lock);
+	return err;
+}
+
+int monitor_finish(struct monitor *monitor, size_t processes)
+{
+	int err;
+
+	pthread_mutex_lock(&monitor->lock);
+	err = catch_up(monitor);
+	monitor->status.processes = processes;
+	pthread_mutex_unlock(&monitor->lock);
+	monitor->finished = true;
+	return err;
+}
+
+bool monitor_is_finished(struct monitor *monitor)
+{
+	return monitor->finished;
+}
+
+struct snapshot *monitor_snapshot(struct monitor *monitor)
+{
+	struct snapshot *snapshot;
+
+	pthread_mutex_lock(&monitor->lock);
+	snapshot = sampler_take(monitor->sampler, keeper_model(monitor->keeper));
+	snapshot->status = monitor->status;
+	snapshot->lost = loss_counts_total(&keeper_totals(monitor->keeper)->lost);
+	pthread_mutex_unlock(&monitor->lock);
+	return snapshot;
+}
+
+struct stack_label monitor_label(struct monitor *monitor, uint32_t stack)
+{
+	struct stack_label label;
+
+	pthread_mutex_lock(&monitor->lock);
+	label = stack_text_label(keeper_model(monitor->keeper)->stacks, stack);
+	pthread_mutex_unlock(&monitor->lock);
+	return label;
+}
+
+char *monitor_stack(struct monitor *monitor, uint32_t stack, bool full)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = xchecked(open_memstream(&text, &size));
+
+	pthread_mutex_lock(&monitor->lock);
+	stack_text_print(keeper_model(monitor->keeper)->stacks, stack, full, 2, out);
+	pthread_mutex_unlock(&monitor->lock);
+	fclose(out);
+	return text;
+}
+
+static void add_to_capture(void *capture, const struct event *event)
+{
+	capture_writer_add(capture, event);
+}
+
+/* By way of a spool, so that the model is not held while a slow disk takes its time. */
+int monitor_save(struct monitor *monitor, const char *path)
+{
+	struct capture_writer *capture;
+	struct spool *state;
+	int err = capture_writer_open(path, false, &capture);
+
+	if (err)
+		return err;
+	state = spool_new(SIZE_MAX);
+	pthread_mutex_lock(&monitor->lock);
+	spool_flush(monitor->definitions);
+	spool_replay(monitor->definitions, &(struct event_sink){ add_to_spool, state });
+	carry_restate(keeper_model(monitor->keeper), &(struct event_sink){ add_to_spool, state });
+	spool_add(state,
+		  &(struct event){ EVENT_STOP, .time_ns = keeper_model(monitor->keeper)->now_ns });
+	pthread_mutex_unlock(&monitor->lock);
+	spool_flush(state);
+	err = spool_take(state, &(struct event_sink){ add_to_capture, capture });
+	spool_free(state);
+	return capture_writer_close(capture) ?: err;
+}
