@@ -12,6 +12,7 @@ count() {
 }
 
 for program; do
+	began=$(date +%s)
 	timeout "${TEST_TIME_LIMIT:-300}" "$program" >"$log" 2>&1
 	status=$?
 	ok=$(count OK)
@@ -23,7 +24,7 @@ for program; do
 		cat "$log"
 		echo "FAIL $program (exit status $status)"
 	else
-		echo "ok   $program ($ok)"
+		echo "ok   $program ($ok in $(($(date +%s) - began)) s)"
 		grep '^skipping' "$log"
 	fi
 	passed=$((passed + ok)) failed=$((failed + failures)) skipped=$((skipped + skips))
