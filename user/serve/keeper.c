@@ -286,6 +286,13 @@ void keeper_tick(struct keeper *keeper, uint64_t now_ns)
 	}
 }
 
+void keeper_restate(struct keeper *keeper, const struct event_sink *sink)
+{
+	spool_flush(keeper->definitions);
+	spool_replay(keeper->definitions, sink);
+	carry_restate(keeper->model, sink);
+}
+
 const struct model *keeper_model(const struct keeper *keeper)
 {
 	return keeper->model;

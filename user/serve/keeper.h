@@ -50,6 +50,9 @@ void keeper_apply(struct keeper *keeper, const struct event *event);
 void keeper_tick(struct keeper *keeper, uint64_t now_ns);
 void keeper_note(struct keeper *keeper, enum incident incident);
 
+/* The present state, as the events of a capture that lacks only EVENT_STOP. */
+void keeper_restate(struct keeper *keeper, const struct event_sink *sink);
+
 /* It lasts until the next event or tick. */
 const struct model *keeper_model(const struct keeper *keeper);
 const struct keeper_totals *keeper_totals(const struct keeper *keeper);

@@ -5,8 +5,7 @@
 
 #include "base/alloc.h"
 #include "events/capture_writer.h"
-#include "events/schema.h"
-#include "model/carry.h"
+#include "model/state.h"
 #include "serve/keeper.h"
 #include "serve/spool.h"
 
@@ -16,7 +15,6 @@ struct monitor {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct keeper *keeper;
-	struct spool *definitions; /* with which a saved capture begins */
 	struct sampler *sampler;
 	struct tracing_status status;
 };
@@ -26,7 +24,6 @@ struct monitor *monitor_new(void)
 	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
 
 	monitor->spool = spool_new(SIZE_MAX);
-	monitor->definitions = spool_new(SIZE_MAX);
 	monitor->sampler = sampler_new();
 	pthread_mutex_init(&monitor->lock, NULL);
 	/* Without a directory, it cannot fail. */
@@ -38,7 +35,6 @@ void monitor_free(struct monitor *monitor)
 {
 	keeper_close(monitor->keeper);
 	sampler_free(monitor->sampler);
-	spool_free(monitor->definitions);
 	spool_free(monitor->spool);
 	free(monitor);
 }
@@ -53,22 +49,10 @@ struct event_sink monitor_sink(struct monitor *monitor)
 	return (struct event_sink){ add_to_spool, monitor->spool };
 }
 
-static bool is_definition(const struct event *event)
-{
-	const struct schema *schema = &schemas[event->kind];
-
-	for (uint32_t i = 0; i < schema->field_count; i++)
-		if (schema->fields[i].type == FIELD_NEW_ID)
-			return true;
-	return event->kind == EVENT_START || event->kind == EVENT_SYMBOL;
-}
-
 static void apply(void *context, const struct event *event)
 {
 	struct monitor *monitor = context;
 
-	if (is_definition(event))
-		spool_add(monitor->definitions, event);
 	keeper_apply(monitor->keeper, event);
 	sampler_apply(monitor->sampler, event);
 }
@@ -159,9 +143,7 @@ int monitor_save(struct monitor *monitor, const char *path)
 		return err;
 	state = spool_new(SIZE_MAX);
 	pthread_mutex_lock(&monitor->lock);
-	spool_flush(monitor->definitions);
-	spool_replay(monitor->definitions, &(struct event_sink){ add_to_spool, state });
-	carry_restate(keeper_model(monitor->keeper), &(struct event_sink){ add_to_spool, state });
+	keeper_restate(monitor->keeper, &(struct event_sink){ add_to_spool, state });
 	spool_add(state,
 		  &(struct event){ EVENT_STOP, .time_ns = keeper_model(monitor->keeper)->now_ns });
 	pthread_mutex_unlock(&monitor->lock);
