@@ -10,7 +10,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, MAX_SITES);
 	__type(key, struct site_key);
-	__type(value, struct site);
+	__type(value, struct call_site);
 } sites SEC(".maps");
 
 static __always_inline void read_arguments(const struct pt_regs *regs, __u64 *arguments)
@@ -80,7 +80,7 @@ static __always_inline bool is_nested(struct thread *thread, __u32 level,
 }
 
 /* `delete` may jump to `free`, or call it, and neither has a return probe to tell us. */
-static __always_inline bool repeats_last_free(struct thread *thread, const struct site *site,
+static __always_inline bool repeats_last_free(struct thread *thread, const struct call_site *site,
 					      const struct pt_regs *regs, __u64 address)
 {
 	struct last_free *last = &thread->last_free;
@@ -96,7 +96,7 @@ static __always_inline bool repeats_last_free(struct thread *thread, const struc
 	return repeats;
 }
 
-static __always_inline void enter_free(struct thread *thread, const struct site *site,
+static __always_inline void enter_free(struct thread *thread, const struct call_site *site,
 				       const struct pt_regs *regs)
 {
 	__u64 arguments[MAX_ARGUMENTS];
@@ -108,8 +108,8 @@ static __always_inline void enter_free(struct thread *thread, const struct site 
 		send_free(RECORD_FREE, site_origin(site), address);
 }
 
-static __always_inline void enter_call(struct thread *thread, __u32 level, const struct site *site,
-				       const struct pt_regs *regs)
+static __always_inline void enter_call(struct thread *thread, __u32 level,
+				       const struct call_site *site, const struct pt_regs *regs)
 {
 	struct call *call = &thread->calls[level];
 	__u64 sp = PT_REGS_SP(regs);
@@ -131,7 +131,7 @@ static __always_inline void enter_call(struct thread *thread, __u32 level, const
 
 /* A chain of calls shares 512 bytes of stack, so what does not lead to the unwinder stands apart.
  */
-static __noinline void enter(const struct site *site, const struct pt_regs *regs)
+static __noinline void enter(const struct call_site *site, const struct pt_regs *regs)
 {
 	struct thread *thread = get_thread(site_origin(site));
 	__u64 level = site->level;
@@ -170,7 +170,7 @@ __noinline int finish_calls(__u64 entry_sp, __u64 result, __u64 pc, __u64 fp)
 	return 0;
 }
 
-static __always_inline void leave(const struct site *site, const struct pt_regs *regs)
+static __always_inline void leave(const struct call_site *site, const struct pt_regs *regs)
 {
 	__u64 sp = PT_REGS_SP(regs), result = PT_REGS_RC(regs);
 
@@ -198,7 +198,7 @@ SEC("uprobe")
 int function_entry(struct pt_regs *regs)
 {
 	struct site_key key = { .address = PT_REGS_IP(regs), .pid = current_pid() };
-	const struct site *site = bpf_map_lookup_elem(&sites, &key);
+	const struct call_site *site = bpf_map_lookup_elem(&sites, &key);
 
 	if (!site) {
 		count_unknown_site(key.pid);

@@ -12,7 +12,7 @@ struct call {
 	__u64 ip;
 	__u64 return_address; /* only where no return probe replaces it */
 	__u64 arguments[MAX_ARGUMENTS];
-	struct site site;
+	struct call_site site;
 };
 
 /* The last free, which another may be nested in. */
@@ -81,7 +81,7 @@ int python_code_freed(__u32 slot, __u64 address);
 #define ORIGIN_SLOT(origin)    ((origin) >> 8)
 #define ORIGIN_CHANNEL(origin) ((origin) % CHANNELS)
 
-static __always_inline __u32 site_origin(const struct site *site)
+static __always_inline __u32 site_origin(const struct call_site *site)
 {
 	return ORIGIN(site->slot, site->channel);
 }

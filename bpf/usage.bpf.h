@@ -14,7 +14,7 @@ struct npu_memory_usage {
 	__u64 reserved;
 };
 
-static __noinline void usage_reported(const struct site *site, const struct pt_regs *regs)
+static __noinline void usage_reported(const struct call_site *site, const struct pt_regs *regs)
 {
 	__u32 origin = site_origin(site);
 	struct npu_memory_usage usage;

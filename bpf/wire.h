@@ -136,7 +136,7 @@ struct site_key {
 	__u64 pid;
 };
 
-struct site {
+struct call_site {
 	struct call_shape shape;
 	__u8 channel;
 	__u8 level;
@@ -296,5 +296,5 @@ struct child_record {
 };
 
 _Static_assert(sizeof(struct record) == 16, "record head has padding");
-_Static_assert(sizeof(struct site) == 24, "site has padding");
+_Static_assert(sizeof(struct call_site) == 24, "site has padding");
 _Static_assert(sizeof(struct usage_record) == 64, "usage record has padding");

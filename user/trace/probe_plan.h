@@ -8,7 +8,7 @@
 struct planned_probe {
 	uint64_t offset;
 	uint64_t function_address;
-	struct site site; /* all but its slot */
+	struct call_site site; /* all but its slot */
 	bool emulated;
 	bool has_return_probe;
 };

@@ -217,7 +217,7 @@ int probes_find_slot(struct probes *probes, uint32_t pid)
 	return index < 0 ? -1 : probes->slot_by_pid[index].value;
 }
 
-int probes_set_site(struct probes *probes, const struct site_key *key, const struct site *site)
+int probes_set_site(struct probes *probes, const struct site_key *key, const struct call_site *site)
 {
 	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.sites), key, site, BPF_ANY);
 }

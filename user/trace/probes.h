@@ -44,7 +44,8 @@ int probes_bind_slot(struct probes *probes, uint32_t pid, uint32_t slot);
 void probes_unbind_slot(struct probes *probes, uint32_t pid);
 /* -1 if it has none. */
 int probes_find_slot(struct probes *probes, uint32_t pid);
-int probes_set_site(struct probes *probes, const struct site_key *key, const struct site *site);
+int probes_set_site(struct probes *probes, const struct site_key *key,
+		    const struct call_site *site);
 void probes_clear_site(struct probes *probes, const struct site_key *key);
 /* Whether the loader probe signalled this thread since it was last asked. */
 bool probes_claim_signal(struct probes *probes, uint32_t tid);

@@ -51,7 +51,7 @@ static void set_sites(struct process *process, const struct module *module,
 	array_for_each(probe, module->plan.probes) {
 		uint64_t into = probe->offset - mapping->offset;
 		struct site_entry entry = { { mapping->start + into, process->options.pid } };
-		struct site site = probe->site;
+		struct call_site site = probe->site;
 
 		site.slot = process->slot_index;
 		site.cost_ns = costs->emulated_ns ? trap_costs_of(costs, probe) : 0;
