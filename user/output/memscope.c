@@ -86,6 +86,7 @@ struct row {
 	uint64_t time_ns;
 };
 
+/* A pool that ever held a block has a site. Its counts would not tell, as an exec resets them. */
 struct pool_choice memscope_choose(const struct model *model, uint32_t pid)
 {
 	struct pool_choice choice = { .model = model };
@@ -93,8 +94,7 @@ struct pool_choice memscope_choose(const struct model *model, uint32_t pid)
 	array_for_each(process, model->processes)
 		array_for_each(pool, (*process)->pools)
 			if ((!pid || (*process)->pid == pid) &&
-			    layer_may_be_on_device((*pool)->family->layer) &&
-			    ((*pool)->allocs || (*pool)->live_blocks))
+			    layer_may_be_on_device((*pool)->family->layer) && hmlen((*pool)->sites))
 				arrput(choice.pools, *pool);
 	return choice;
 }
