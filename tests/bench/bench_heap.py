@@ -1,5 +1,6 @@
 """What tracing adds to a malloc/free pair, and whether the reader keeps up."""
 
+import re
 import statistics
 
 from harness import Failure
@@ -52,7 +53,8 @@ def added_time(bench):
     workload = start_workload(bench, 1, 0.4)
     alone = pair_ns(workload)
 
-    tracer = bench.record(workload.pid, "--max-overhead", "off")
+    tracer = bench.record(workload.pid, "--max-overhead", "off", "--verbose")
+    trap, _, its_return = map(int, re.findall(r"(\d+) ns", tracer.output())[:3])
     ours = pair_ns(workload) - alone
     tracer.interrupt()
     site = busiest_site(bench.report(tracer.capture))
@@ -64,6 +66,8 @@ def added_time(bench):
     peer.interrupt()
     bench.row(f"added to a pair, {STACK_FRAMES}-frame stacks", ours / 1000, "us",
               peer=("bpftrace", theirs / 1000), ratio_at_most=1 / 3)
+    bench.row("  the same, against the kernel's floor", ours / 1000, "us",
+              peer=("3 empty probes", (2 * trap + its_return) / 1000))
 
 
 def flat_out(bench):

@@ -182,8 +182,12 @@ TEST(what_overflows_the_ring_is_counted)
 
 static bool leak_is_seen(const char *capture)
 {
-	const cJSON *heap = find_with(json_at(report_of(capture), "pools"), "name", "heap");
+	const cJSON *heap;
 
+	/* Until its first chunk is written, a capture has nothing to report. */
+	if (child_wait(child_start(TIDELINE("report", capture))) != 0)
+		return false;
+	heap = find_with(json_at(report_of(capture), "pools"), "name", "heap");
 	return heap && sum_sites(heap, "leak").live_blocks > 0;
 }
 

@@ -1,16 +1,13 @@
 #include <errno.h>
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/containers.h"
 #include "base/out_file.h"
 #include "cli/command.h"
 #include "cli/export_pools.h"
 #include "cli/request_options.h"
-#include "events/capture_format.h"
+#include "events/capture_guard.h"
 #include "output/chronicle_chrome.h"
 #include "output/html.h"
 #include "requests/load.h"
@@ -231,32 +228,13 @@ static const struct argp argp = {
 						 { 0 } },
 };
 
-static bool is_capture(const char *path)
-{
-	char magic[sizeof(CAPTURE_MAGIC)] = "";
-	struct stat status;
-	int fd = !stat(path, &status) && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC)
-								 : -1;
-	bool found;
-
-	if (fd < 0)
-		return false;
-	found = read(fd, magic, sizeof(magic) - 1) > 0 && !strcmp(magic, CAPTURE_MAGIC);
-	close(fd);
-	return found;
-}
-
 static int check_output(const struct options *options)
 {
 	array_for_each(capture, options->captures)
 		if (out_file_is_same(options->output, *capture))
 			return log_error(-EINVAL, "'%s' is an input; choose another name for -o",
 					 options->output);
-	/* As after `-o *.tide`. */
-	if (is_capture(options->output))
-		return log_error(-EEXIST, "'%s' is a capture; choose another name for -o",
-				 options->output);
-	return 0;
+	return capture_guard(options->output);
 }
 
 static int run_export(int argc, char **argv)

@@ -3,6 +3,7 @@
 #include "base/out_file.h"
 #include "cli/command.h"
 #include "cli/request_options.h"
+#include "events/capture_guard.h"
 #include "requests/load.h"
 #include "requests/merged_workers.h"
 #include "requests/summary.h"
@@ -109,6 +110,7 @@ static int write_outputs(struct request_set *set, const struct options *options)
 
 	if ((trace && (err = request_set_check_output(set, trace))) ||
 	    (merged && (err = request_set_check_output(set, merged))) ||
+	    (err = capture_guard(trace) ?: capture_guard(merged)) ||
 	    (merged && (err = merged_workers_write(set, merged))) ||
 	    (trace && (err = write_trace(set, trace))))
 		return err;
