@@ -78,7 +78,14 @@ static void check_order(void *context, void *value)
 	assert_ptr_equal(value, (*next)++);
 }
 
-TEST(the_address_tree_finds_the_nearest_key_below)
+static void prefetch(struct address_tree *tree, uint64_t changed, uint64_t asked)
+{
+	struct address_probe probes[] = { { tree, .key = changed }, { tree, .key = asked } };
+
+	address_tree_prefetch(probes, tree->root ? ARRAY_SIZE(probes) : 0);
+}
+
+static void check_tree(int prefetch_every)
 {
 	char *present = xcalloc(SLOTS, 1), *next = present;
 	struct address_tree tree = { 0 };
@@ -87,9 +94,12 @@ TEST(the_address_tree_finds_the_nearest_key_below)
 	for (int round = 0; round < SLOTS * 8; round++) {
 		uint64_t slot = test_random(&seed) % SLOTS, asked = test_random(&seed) % SLOTS;
 		bool add = wants_to_add(&seed, round);
-		void *old = add ? address_tree_put(&tree, slot * 2, present + slot)
-				: address_tree_take(&tree, slot * 2);
+		void *old;
 
+		if (prefetch_every && round % prefetch_every == 0)
+			prefetch(&tree, slot * 2, asked * 2 + 1);
+		old = add ? address_tree_put(&tree, slot * 2, present + slot)
+			  : address_tree_take(&tree, slot * 2);
 		assert_ptr_equal(old, present[slot] ? present + slot : NULL);
 		present[slot] = add;
 		assert_ptr_equal(address_tree_floor(&tree, asked * 2 + 1),
@@ -103,6 +113,18 @@ TEST(the_address_tree_finds_the_nearest_key_below)
 	assert_null(tree.root);
 	address_tree_clear(&tree);
 	free(present);
+}
+
+TEST(the_address_tree_finds_the_nearest_key_below)
+{
+	check_tree(0);
+}
+
+/* Rare ones leave hints to leaves that have since been split, merged or freed. */
+TEST(prefetches_change_no_answer_of_the_address_tree)
+{
+	check_tree(1);
+	check_tree(200);
 }
 
 TEST(a_thinned_series_keeps_its_extremes_and_its_end)
@@ -154,6 +176,7 @@ int main(void)
 		cmocka_unit_test(the_block_table_is_right_at_any_alignment),
 		cmocka_unit_test(the_block_table_takes_at_most_48_bytes_a_block),
 		cmocka_unit_test(the_address_tree_finds_the_nearest_key_below),
+		cmocka_unit_test(prefetches_change_no_answer_of_the_address_tree),
 		cmocka_unit_test(a_thinned_series_keeps_its_extremes_and_its_end),
 		cmocka_unit_test(a_sieve_keeps_exactly_the_heaviest),
 	};

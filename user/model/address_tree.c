@@ -5,22 +5,24 @@
 
 #include "base/containers.h"
 
-#define FANOUT 31 /* eight cache lines */
-#define HALF   (FANOUT / 2)
+#define FANOUT	  31 /* eight cache lines */
+#define HALF	  (FANOUT / 2)
+#define SPARSE	  (FANOUT / 4) /* a node with fewer entries tries to merge */
+#define HINT_BITS 10
 
 /*
  * Never empty. An inner node's items are its children, and its keys their smallest keys. Unused
  * keys are UINT64_MAX, so that a search need not look at the count.
  */
 struct address_node {
-	int count;
-	bool leaf;
 	uint64_t keys[FANOUT];
+	int count;
+	bool leaf; /* false once freed: the slab overwrites only the first key */
 	void *items[FANOUT];
 };
 
 /* The last key that is at most key, or -1. Two rounds of comparisons that run side by side. */
-static int floor_index(const struct address_node *node, uint64_t key)
+static inline int floor_index(const struct address_node *node, uint64_t key)
 {
 	const uint64_t *keys = node->keys;
 	int first = 8 * ((keys[7] <= key) + (keys[15] <= key) + (keys[23] <= key)), below = first;
@@ -51,6 +53,30 @@ static struct address_node *node_new(struct address_tree *tree, bool leaf)
 	node->leaf = leaf;
 	cut_to(node, 0);
 	return node;
+}
+
+static void node_free(struct address_tree *tree, struct address_node *node)
+{
+	node->leaf = false;
+	slab_return(&tree->nodes, node);
+}
+
+static struct address_node **hint_for(const struct address_tree *tree, uint64_t key)
+{
+	return &tree->hints[key * 0x9e3779b97f4a7c15ULL >> (64 - HINT_BITS)];
+}
+
+/*
+ * A leaf with a key below this one, and one that is not below it; or NULL. That makes it the right
+ * leaf however old the hint is, and one whose first key, which its parent holds too, will stay.
+ */
+static struct address_node *hinted_leaf(const struct address_tree *tree, uint64_t key)
+{
+	struct address_node *node = tree->hints ? *hint_for(tree, key) : NULL;
+
+	if (node && node->leaf && node->keys[0] < key && key <= node->keys[node->count - 1])
+		return node;
+	return NULL;
 }
 
 /* Returns the new right half if the node had to split. */
@@ -105,9 +131,14 @@ static struct address_node *put(struct address_tree *tree, struct address_node *
 
 void *address_tree_put(struct address_tree *tree, uint64_t key, void *value)
 {
-	struct address_node *left = tree->root ?: node_new(tree, true);
-	struct address_node *right = put(tree, left, key, &value);
+	struct address_node *leaf = hinted_leaf(tree, key), *left, *right;
 
+	if (leaf && leaf->count < FANOUT) {
+		put(tree, leaf, key, &value);
+		return value;
+	}
+	left = tree->root ?: node_new(tree, true);
+	right = put(tree, left, key, &value);
 	tree->root = left;
 	if (right) {
 		tree->root = node_new(tree, false);
@@ -130,7 +161,7 @@ static bool merge_children(struct address_tree *tree, struct address_node *node,
 		return false;
 	move_entries(left, left->count, right, 0, right->count);
 	left->count += right->count;
-	slab_return(&tree->nodes, right);
+	node_free(tree, right);
 	remove_entry(node, index + 1);
 	return true;
 }
@@ -151,24 +182,27 @@ static void *take(struct address_tree *tree, struct address_node *node, uint64_t
 	child = node->items[index];
 	value = take(tree, child, key);
 	if (!child->count) {
-		slab_return(&tree->nodes, child);
+		node_free(tree, child);
 		remove_entry(node, index);
 		return value;
 	}
 	node->keys[index] = child->keys[0];
-	if (child->count < FANOUT / 4 && !merge_children(tree, node, index))
+	if (child->count < SPARSE && !merge_children(tree, node, index))
 		merge_children(tree, node, index - 1);
 	return value;
 }
 
 void *address_tree_take(struct address_tree *tree, uint64_t key)
 {
-	struct address_node *root = tree->root;
-	void *value = root ? take(tree, root, key) : NULL;
+	struct address_node *leaf = hinted_leaf(tree, key), *root = tree->root;
+	void *value;
 
+	if (leaf && leaf->count > SPARSE)
+		return take(tree, leaf, key);
+	value = root ? take(tree, root, key) : NULL;
 	while (root && root->count <= !root->leaf) {
 		tree->root = root->count ? root->items[0] : NULL;
-		slab_return(&tree->nodes, root);
+		node_free(tree, root);
 		root = tree->root;
 	}
 	return value;
@@ -176,7 +210,7 @@ void *address_tree_take(struct address_tree *tree, uint64_t key)
 
 static void *find_floor(const struct address_tree *tree, uint64_t key, bool exact)
 {
-	for (const struct address_node *node = tree->root; node;) {
+	for (const struct address_node *node = hinted_leaf(tree, key) ?: tree->root; node;) {
 		int index = floor_index(node, key);
 
 		if (index < 0)
@@ -198,24 +232,37 @@ void *address_tree_floor(const struct address_tree *tree, uint64_t key)
 	return find_floor(tree, key, false);
 }
 
+static void prefetch_node(const struct address_node *node)
+{
+#pragma GCC unroll 8
+	for (size_t offset = 0; offset < sizeof(*node); offset += CACHE_LINE)
+		__builtin_prefetch((const char *)node + offset);
+}
+
 void address_tree_prefetch(struct address_probe *probes, size_t count)
 {
+	for (struct address_probe *probe = probes; probe < probes + count; probe++) {
+		struct address_tree *tree = probe->tree;
+
+		if (!tree->hints)
+			tree->hints = xcalloc(1 << HINT_BITS, sizeof(struct address_node *));
+		probe->node = tree->root;
+	}
 	while (count) {
 		size_t left = 0;
 
 		for (const struct address_probe *probe = probes; probe < probes + count; probe++) {
-			const struct address_node *node = probe->node;
+			struct address_node *node = probe->node;
 			int index = floor_index(node, probe->key);
-			const char *item = node->items[MAX(index, 0)];
+			void *item = node->items[MAX(index, 0)];
 
-			__builtin_prefetch(item);
-			if (node->leaf)
+			if (node->leaf) {
+				__builtin_prefetch(item);
+				*hint_for(probe->tree, probe->key) = node;
 				continue;
-#pragma GCC unroll 7
-			for (size_t offset = CACHE_LINE; offset < sizeof(*node);
-			     offset += CACHE_LINE)
-				__builtin_prefetch(item + offset);
-			probes[left++] = (struct address_probe){ (const void *)item, probe->key };
+			}
+			prefetch_node(item);
+			probes[left++] = (struct address_probe){ probe->tree, probe->key, item };
 		}
 		count = left;
 	}
@@ -240,5 +287,6 @@ void address_tree_visit(const struct address_tree *tree, address_visit_fn *visit
 void address_tree_clear(struct address_tree *tree)
 {
 	slab_clear(&tree->nodes);
-	tree->root = NULL;
+	free(tree->hints);
+	*tree = (struct address_tree){ 0 };
 }

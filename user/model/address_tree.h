@@ -12,6 +12,7 @@
 struct address_tree {
 	struct address_node *root;
 	struct slab nodes;
+	struct address_node **hints; /* where prefetches ended, by a hash of the key; or NULL */
 };
 
 typedef void address_visit_fn(void *context, void *value);
@@ -23,13 +24,17 @@ void *address_tree_get(const struct address_tree *tree, uint64_t key);
 /* The value of the greatest key that is at most key, or NULL. */
 void *address_tree_floor(const struct address_tree *tree, uint64_t key);
 
-/* A look-up that is under way. node starts as a tree's root, which is not NULL. */
+/* A look-up that is soon to come, in a tree that is not empty. */
 struct address_probe {
-	const struct address_node *node;
+	struct address_tree *tree;
 	uint64_t key;
+	struct address_node *node; /* for address_tree_prefetch() */
 };
 
-/* Brings what each would read into the cache, a level of all of them at a time. */
+/*
+ * Brings what each would read into the cache, a level of all of them at a time, and notes its leaf
+ * so that the look-up can start there. Uses up probes.
+ */
 void address_tree_prefetch(struct address_probe *probes, size_t count);
 
 /* In rising order. visit must not change the tree. */

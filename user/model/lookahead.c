@@ -11,7 +11,7 @@
 
 struct lookahead {
 	const struct process *process;
-	const struct pool *large[MAX_LARGE_POOLS];
+	struct pool *large[MAX_LARGE_POOLS];
 	size_t large_count;
 	struct address_probe probes[2 * MODEL_BATCH];
 	size_t probe_count;
@@ -31,13 +31,18 @@ static void select_process(struct lookahead *ahead, const struct model *model, u
 			ahead->large[ahead->large_count++] = *pool;
 }
 
-static void add_probe(struct lookahead *ahead, const struct address_tree *tree, uint64_t key)
+static void add_probe(struct lookahead *ahead, struct address_tree *tree, uint64_t key)
 {
+	struct address_probe *next = ahead->probes + ahead->probe_count;
+
+	/* An allocator tends to hand out what it has just been given back. */
+	if (ahead->probe_count && next[-1].key == key && next[-1].tree == tree)
+		return;
 	if (tree->root && ahead->probe_count < ARRAY_SIZE(ahead->probes))
-		ahead->probes[ahead->probe_count++] = (struct address_probe){ tree->root, key };
+		ahead->probes[ahead->probe_count++] = (struct address_probe){ tree, .key = key };
 }
 
-static void want_block(struct lookahead *ahead, const struct pool *pool, uint32_t allocator,
+static void want_block(struct lookahead *ahead, struct pool *pool, uint32_t allocator,
 		       uint64_t address)
 {
 	if (pool->family->allocator != allocator)
@@ -48,7 +53,7 @@ static void want_block(struct lookahead *ahead, const struct pool *pool, uint32_
 		add_probe(ahead, &pool->blocks.by_address, address);
 }
 
-static void want(struct lookahead *ahead, const struct pool *pool, const struct event *event)
+static void want(struct lookahead *ahead, struct pool *pool, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_ALLOC:
@@ -74,7 +79,7 @@ static void want(struct lookahead *ahead, const struct pool *pool, const struct 
 	}
 }
 
-void lookahead_fetch(const struct model *model, const struct event *events, size_t count)
+void lookahead_fetch(struct model *model, const struct event *events, size_t count)
 {
 	struct lookahead ahead;
 

@@ -1,6 +1,6 @@
 /*
  * In a large pool, nearly all of an event's time is the wait for memory. Asking for the blocks of
- * a whole batch first lets those waits overlap. It changes nothing.
+ * a whole batch first lets those waits overlap. It changes no result.
  */
 #pragma once
 
@@ -8,4 +8,4 @@
 
 #include "model/model.h"
 
-void lookahead_fetch(const struct model *model, const struct event *events, size_t count);
+void lookahead_fetch(struct model *model, const struct event *events, size_t count);
