@@ -5,18 +5,19 @@
 #include <sys/param.h>
 
 /* Marks come in floods, and these are too short for the C library to be quicker. */
-static bool skip(const char **text, const char *prefix)
+static inline bool skip(const char **text, const char *prefix)
 {
-	const char *rest = *text;
+	size_t length = strlen(prefix);
 
-	while (*prefix)
-		if (*rest++ != *prefix++)
+#pragma GCC unroll 16
+	for (size_t i = 0; i < length; i++)
+		if ((*text)[i] != prefix[i])
 			return false;
-	*text = rest;
+	*text += length;
 	return true;
 }
 
-static const char *value_if(const char *pair, const char *key_and_equals)
+static inline const char *value_if(const char *pair, const char *key_and_equals)
 {
 	while (*pair == ' ' || *pair == '{')
 		pair++;
@@ -27,7 +28,7 @@ static const char *value_if(const char *pair, const char *key_and_equals)
  * Pairs are key=value, parted by semicolons, perhaps in braces. NULL if key is not there. The keys
  * that matter come first, or nearly last.
  */
-static const char *value_of(const char *pairs, const char *key_and_equals)
+static inline const char *value_of(const char *pairs, const char *key_and_equals)
 {
 	const char *value = value_if(pairs, key_and_equals);
 	const char *semicolon = value ? NULL : strrchr(pairs, ';');
@@ -57,7 +58,7 @@ static void copy_name(const char *pairs, struct aten_mark *mark)
 	*(char *)mempcpy(mark->name, name, length) = '\0';
 }
 
-static bool skip_prefix(const char **text)
+static inline bool skip_prefix(const char **text)
 {
 	return skip(text, "memscope-aten-") || skip(text, "leaks-aten-");
 }
