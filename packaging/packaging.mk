@@ -17,7 +17,8 @@ define install_under
 	install -D -m 644 -t '$(1)/lib/tideline' $(BUILD)/*.so && \
 	install -D -m 644 -t '$(1)/lib/tideline/python' $(BUILD)/python/*.py && \
 	install -D -m 644 -t '$(1)/share/man/man1' $(BUILD)/tideline.1 && \
-	install -D -m 644 -t '$(1)/share/doc/tideline' docs/*.md && \
+	install -D -m 644 -t '$(1)/share/doc/tideline' docs/*.md docs/*.png && \
+	cp -r --no-preserve=ownership examples '$(1)/share/doc/tideline' && \
 	install -D -m 644 packaging/completion.bash '$(1)/share/bash-completion/completions/tideline'
 endef
 

@@ -39,6 +39,8 @@ TEST(sigint_ends_with_a_summary_and_a_private_capture)
 	assert_contains(child_err(traced.tracer), "leaker.c:");
 	assert_string_equal(child_out(traced.tracer), "");
 	assert_int_equal(status_of(traced.capture).st_mode & 0777, 0600);
+	output_of(TIDELINE("export", traced.capture, "-o", temp_path("trace.json")));
+	assert_int_equal(status_of(temp_path("trace.json")).st_mode & 0777, 0600);
 	assert_unharmed(traced.target);
 }
 
@@ -86,12 +88,14 @@ TEST(a_command_keeps_its_input_output_and_exit_status)
 	assert_leaked(report_of(traced.capture), 20);
 }
 
-static void await_flush(const char *capture)
+/* A flush may come halfway through the blocks, or before their names. */
+static void await_flush(const char *capture, int64_t blocks)
 {
 	for (int tries = 0; tries < 100; tries++) {
 		struct child *reader = child_start(TIDELINE("report", capture));
 
-		if (child_wait(reader) == 0 && strstr(child_out(reader), "leaker.c:"))
+		if (child_wait(reader) == 0 && strstr(child_out(reader), "leaker.c:") &&
+		    sum_sites(pool_named(report_of(capture), "heap"), "leak").live_blocks >= blocks)
 			return;
 		usleep(200000);
 	}
@@ -104,7 +108,7 @@ TEST(a_killed_tracer_leaves_its_command_running_and_its_capture_readable)
 	const cJSON *report;
 
 	workload_step(traced.target);
-	await_flush(traced.capture);
+	await_flush(traced.capture, 10);
 	child_signal(traced.tracer, SIGKILL);
 	while (child_is_running(traced.tracer))
 		usleep(1000);
@@ -133,7 +137,7 @@ TEST(a_full_disk_ends_it_with_an_error_and_a_readable_capture)
 	tracer = child_start(TIDELINE("record", "-o", capture, "-p", child_pid_text(target)));
 	child_await_err(tracer, "tideline: tracing");
 	workload_step(target);
-	await_flush(capture);
+	await_flush(capture, 1000);
 	for (int steps = 0; steps < 1000 && child_is_running(tracer); steps++) {
 		workload_step(target);
 		usleep(10000);

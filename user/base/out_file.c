@@ -70,7 +70,7 @@ int out_file_open(const char *path, struct out_file **out)
 		fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
 	} else {
 		file->draft_path = xasprintf("%s.%d.part", path, getpid());
-		fd = create_new(file->draft_path, 0666);
+		fd = create_new(file->draft_path, 0600);
 	}
 	if (fd < 0) {
 		err = log_errno("cannot create '%s'", path);

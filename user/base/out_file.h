@@ -11,7 +11,10 @@
  */
 int out_file_create(const char *path, mode_t mode, bool replace);
 
-/* A file that appears whole or not at all; what it replaces stays until then. */
+/*
+ * A file that appears whole or not at all; what it replaces stays until then. It is private, as it
+ * may hold what a capture does, such as command lines.
+ */
 struct out_file;
 
 /* "-" is standard output. Logs its errors. */

@@ -8,7 +8,7 @@ enum option_key {
 };
 
 static const struct argp_option option_table[] = {
-	{ .doc = "Names for stripped programs:", .group = 10 },
+	{ .doc = "Names for stripped programs:", .group = 8 },
 	{ "debug-dir", KEY_DEBUG_DIR, "DIR",
 	  .doc = "Look here, at any depth, for debug files or unstripped builds; may be repeated" },
 	{ "debuginfod", KEY_DEBUGINFOD,
