@@ -229,15 +229,63 @@ TEST(a_loop_that_keeps_its_losses_leaks_and_the_fixed_one_does_not)
 	assert_contains(story_text(fixed), "nothing leaked across steps");
 }
 
-TEST(fail_on_leak_counts_only_what_was_never_freed)
+TEST(fail_on_leak_counts_what_outlived_the_last_step)
 {
 	const char *leaky = story_capture(train(true, false));
-	struct story *tidy = train(true, true);
+	struct story *tidy = train(true, true), *resumed = train(true, true);
 
 	child_expect(child_start(TIDELINE("report", leaky, "--fail-on-leak", "15")), 3);
 	output_of(TIDELINE("report", leaky, "--fail-on-leak", "16"));
-	output_of(TIDELINE("report", story_capture(tidy), "--fail-on-leak", "0"));
+	assert_int_equal(int_at(story_json(tidy), "leaked_bytes"), 16);
 	assert_contains(story_text(tidy), "(all freed later)");
+	assert_int_equal(int_at(story_json(train(false, true)), "leaked_bytes"), 0);
+	story_open(resumed, "step start", 1);
+	story_close(resumed, 1);
+	assert_int_equal(int_at(story_json(resumed), "leaked_bytes"), 0);
+}
+
+TEST(what_two_framework_pools_report_leaks_once)
+{
+	struct story *story = story_begin();
+	uint32_t domain = story_domain(story, "ptaCaching"), stack = story_stack(story, "forward");
+
+	for (uint64_t step = 1; step <= 3; step++) {
+		story_open(story, "step start", step);
+		for (story->device = 0; step == 2 && story->device < 2; story->device++) {
+			story_alloc(story, TORCH, stack, 0x1000 << story->device, 100);
+			region(story, domain, 0x1000 << story->device, 100, 0, 0);
+		}
+		story_close(story, step);
+	}
+	assert_int_equal(int_at(story_json(story), "leaked_bytes"), 200);
+}
+
+TEST(steps_that_never_end_take_no_level_of_an_owner)
+{
+	struct story *story = story_begin();
+	const cJSON *owners;
+
+	for (uint64_t step = 1; step <= 40; step++) {
+		story_open(story, "step start", step);
+		story_open(story, "forward", 99);
+		story_alloc(story, TORCH, 0, step << 12, 100);
+		story_close(story, 99);
+	}
+	owners = json_at(pool_named(story_json(story), "torch"), "owners");
+	assert_int_equal(cJSON_GetArraySize(owners), 1);
+	assert_int_equal(int_at(owners->child, "live_bytes"), 4000);
+}
+
+TEST(a_heap_that_replaces_another_is_counted)
+{
+	struct story *story = story_begin();
+
+	heap(story, DOMAIN_GLOBAL, 0x100000, MIB, 1);
+	heap(story, DOMAIN_GLOBAL, 0x100000, MIB, 1);
+	heap(story, DOMAIN_GLOBAL, 0x100000, 4 * KIB, 2);
+	region(story, DOMAIN_GLOBAL, 0x100000, 100, 0, 2);
+	assert_int_equal(int_at(pool_named(story_json(story), "mstx"), "anomalies.replaced_heap"),
+			 1);
 }
 
 TEST(a_long_start_before_a_few_steps_is_not_growth)
@@ -439,7 +487,10 @@ int main(void)
 		SCOPED_TEST(fragmentation_is_of_the_heaps_or_else_of_the_layer_below),
 		SCOPED_TEST(inherited_regions_are_live_but_have_no_age_stack_or_step),
 		SCOPED_TEST(a_loop_that_keeps_its_losses_leaks_and_the_fixed_one_does_not),
-		SCOPED_TEST(fail_on_leak_counts_only_what_was_never_freed),
+		SCOPED_TEST(fail_on_leak_counts_what_outlived_the_last_step),
+		SCOPED_TEST(what_two_framework_pools_report_leaks_once),
+		SCOPED_TEST(steps_that_never_end_take_no_level_of_an_owner),
+		SCOPED_TEST(a_heap_that_replaces_another_is_counted),
 		SCOPED_TEST(a_long_start_before_a_few_steps_is_not_growth),
 		SCOPED_TEST(steps_have_a_balance_and_a_fluctuation),
 		SCOPED_TEST(the_three_inefficiencies_are_found_and_nothing_else),

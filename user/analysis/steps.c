@@ -20,6 +20,7 @@ void step_leak_add(struct step_leak_totals *sum, const struct step_leak_totals *
 	sum->never_freed.blocks += part->never_freed.blocks;
 	sum->freed_later.bytes += part->freed_later.bytes;
 	sum->freed_later.blocks += part->freed_later.blocks;
+	sum->teardown_bytes += part->teardown_bytes;
 }
 
 static void add_entry(struct search *search, struct entry entry)
@@ -40,6 +41,15 @@ static void check_block(void *context, const struct block *block)
 	    sifted_has_block(search->sifted, block))
 		add_entry(search, (struct entry){ { block->step, block->site },
 						  { .never_freed = { block->size, 1 } } });
+}
+
+static void add_late_free(struct search *search, const struct late_free *late)
+{
+	struct entry entry = { late->key, { .freed_later = late->amount } };
+
+	if (late->latest_steps_ended == search->steps_ended)
+		entry.totals.teardown_bytes = late->latest_bytes;
+	add_entry(search, entry);
 }
 
 static int compare_entries(const void *left, const void *right)
@@ -64,8 +74,7 @@ struct step_leak *steps_find_leaks(const struct pool *pool, const struct sifted 
 	map_for_each(late, pool->late_frees)
 		if ((late->amount.bytes || late->amount.blocks) &&
 		    sifted_has_freed_blocks(sifted, late->key.site))
-			add_entry(&search,
-				  (struct entry){ late->key, { .freed_later = late->amount } });
+			add_late_free(&search, late);
 	if (!search.entries)
 		return NULL;
 

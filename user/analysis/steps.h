@@ -6,6 +6,7 @@
 struct step_leak_totals {
 	struct amount never_freed;
 	struct amount freed_later;
+	uint64_t teardown_bytes; /* of those, freed only after the last step had ended */
 };
 
 struct step_leak_site {

@@ -322,19 +322,33 @@ static uint64_t leaked_bytes(const struct pool_summary *pool)
 	if (!family_traced_throughout(pool->pool->family))
 		return 0;
 	array_for_each(site, pool->sites)
-		bytes += MAX(site_weight_growing(site), site->step_leaks.never_freed.bytes);
+		bytes += MAX(site_weight_growing(site), site->step_leaks.never_freed.bytes) +
+			 site->step_leaks.teardown_bytes;
 	return bytes;
 }
 
 uint64_t summary_leaked_bytes(const struct summary *summary)
 {
 	uint64_t by_layer[LAYER_RESIDENT + 1] = { 0 }, most = 0;
+	struct {
+		const char *key;
+		uint64_t value;
+	} *by_name = NULL;
 
 	array_for_each(process, summary->processes) {
 		array_for_each(pool, process->pools) {
-			by_layer[pool->pool->family->layer] += leaked_bytes(pool);
-			most = MAX(most, by_layer[pool->pool->family->layer]);
+			const struct family *family = pool->pool->family;
+			uint64_t bytes = leaked_bytes(pool);
+
+			if (family->layer == LAYER_FRAMEWORK) {
+				bytes += shget(by_name, family->name);
+				shput(by_name, family->name, bytes);
+			} else {
+				bytes = by_layer[family->layer] += bytes;
+			}
+			most = MAX(most, bytes);
 		}
 	}
+	shfree(by_name);
 	return most;
 }

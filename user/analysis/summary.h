@@ -63,8 +63,9 @@ struct summary *summary_new_filtered(const struct model *model, const struct mem
 void summary_free(struct summary *summary);
 
 /*
- * The bytes of growing sites and of step leaks that were never freed, each byte once. Layers nest,
- * so this is the total of the layer that has most. A pool that was traced in windows has none.
+ * The bytes of growing sites and of step leaks that outlived the last step, each byte once. Layers
+ * nest, and so do framework pools of different names, so this is the total of the one that has
+ * most. A pool that was traced in windows has none.
  */
 uint64_t summary_leaked_bytes(const struct summary *summary);
 

@@ -42,7 +42,7 @@ static const struct argp_option option_table[] = {
 	{ "full-stacks", OPTION_FULL_STACKS, NULL, 0, "Fold no frame, and shorten no name", 0 },
 	{ .doc = "For CI:" },
 	{ "fail-on-leak", OPTION_FAIL_ON_LEAK, "BYTES", 0,
-	  "Exit with status 3 if growing sites, and step leaks that were never freed, hold more than this",
+	  "Exit with status 3 if growing sites, and step leaks that outlived the last step, hold more than this",
 	  0 },
 	{ 0 },
 };

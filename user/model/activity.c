@@ -39,6 +39,7 @@ static struct thread *thread_of(struct activity *activity, uint32_t tid)
 		thread = xcalloc(1, sizeof(*thread));
 		thread->tid = tid;
 		TAILQ_INIT(&thread->open_ranges);
+		TAILQ_INIT(&thread->path);
 		hmput(activity->threads, tid, thread);
 	}
 	return activity->recent_thread = thread;
@@ -55,6 +56,7 @@ void activity_drop_open(struct activity *activity)
 			free(range);
 		}
 		TAILQ_INIT(&thread->open_ranges);
+		TAILQ_INIT(&thread->path);
 		thread->owner = thread->operator_depth = 0;
 	}
 	hmfree(activity->ranges_by_id);
@@ -122,6 +124,11 @@ static struct range_id id_of(const struct event_mark *mark)
 	return (struct range_id){ mark->range_id, mark->domain, mark->nvtx != 0 };
 }
 
+static bool names_owner(const struct open_range *range)
+{
+	return !range->step && range->label.name;
+}
+
 void activity_start_range(struct activity *activity, const struct event *event, uint32_t step)
 {
 	struct open_range *range = xcalloc(1, sizeof(*range));
@@ -142,6 +149,8 @@ void activity_start_range(struct activity *activity, const struct event *event, 
 	range->stats = stats;
 	activity->ranges[stats].unfinished++;
 	TAILQ_INSERT_TAIL(&range->thread->open_ranges, range, link);
+	if (names_owner(range))
+		TAILQ_INSERT_TAIL(&range->thread->path, range, path_link);
 	range->thread->owner_is_stale = true;
 	if (id.id)
 		hmput(activity->ranges_by_id, id, range);
@@ -163,6 +172,8 @@ static struct open_range *take_range(struct activity *activity, const struct eve
 	}
 	if (range) {
 		TAILQ_REMOVE(&range->thread->open_ranges, range, link);
+		if (names_owner(range))
+			TAILQ_REMOVE(&range->thread->path, range, path_link);
 		range->thread->owner_is_stale = true;
 	}
 	return range;
@@ -267,14 +278,13 @@ static uint32_t child_owner(struct activity *activity, uint32_t parent, uint32_t
 
 static void find_owner(struct activity *activity, struct thread *thread)
 {
-	const struct open_range *range = TAILQ_FIRST(&thread->open_ranges);
+	const struct open_range *range = TAILQ_FIRST(&thread->path);
 
 	thread->owner = 0;
 	thread->owner_is_stale = false;
 	for (int depth = 0; range && depth < MAX_OWNER_DEPTH; depth++) {
-		if (!range->step && range->label.name)
-			thread->owner = child_owner(activity, thread->owner, range->label.name);
-		range = TAILQ_NEXT(range, link);
+		thread->owner = child_owner(activity, thread->owner, range->label.name);
+		range = TAILQ_NEXT(range, path_link);
 	}
 }
 

@@ -32,6 +32,7 @@ struct mark_stats {
 
 struct open_range {
 	TAILQ_ENTRY(open_range) link;
+	TAILQ_ENTRY(open_range) path_link;
 	struct thread *thread; /* that started it */
 	struct label label;
 	uint32_t stats; /* index in activity.ranges */
@@ -50,6 +51,7 @@ struct thread {
 	uint32_t tid;
 	char *name; /* or NULL */
 	TAILQ_HEAD(open_ranges, open_range) open_ranges;
+	struct open_ranges path; /* those of them that name an owner */
 	uint32_t owner;
 	bool owner_is_stale;
 	uint32_t operator_depth;

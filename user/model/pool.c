@@ -115,7 +115,7 @@ static void count_allocation(struct pool *pool, const struct block *block)
 }
 
 static void count_late_free(struct pool *pool, const struct block *block, uint64_t bytes,
-			    uint64_t blocks)
+			    uint64_t blocks, uint32_t steps_ended)
 {
 	struct late_free added = { .key = { block->step, block->site } };
 	struct late_free *late = hmgetp_null(pool->late_frees, added.key);
@@ -126,6 +126,12 @@ static void count_late_free(struct pool *pool, const struct block *block, uint64
 	}
 	late->amount.bytes += bytes;
 	late->amount.blocks += blocks;
+	if (steps_ended > late->latest_steps_ended) {
+		late->latest_steps_ended = steps_ended;
+		late->latest_bytes = 0;
+	}
+	if (steps_ended == late->latest_steps_ended)
+		late->latest_bytes += bytes;
 	if (block->holder != NO_HOLDER)
 		pool->holders[block->holder].late_freed_bytes += bytes;
 }
@@ -221,7 +227,7 @@ static void close_block(struct pool *pool, const struct block *block, uint64_t b
 	change_live(pool, block, -block->size, -blocks, moment->time_ns);
 	report_block(pool, block, false);
 	if (block_outlived_step(block, moment->steps_ended))
-		count_late_free(pool, block, block->size, blocks);
+		count_late_free(pool, block, block->size, blocks, moment->steps_ended);
 }
 
 static void add_block(struct pool *pool, const struct block *block, const struct moment *moment)
@@ -270,7 +276,7 @@ bool pool_release(struct pool *pool, uint64_t address, const struct moment *mome
 		return false;
 	close_block(pool, block, 1, moment);
 	pool->frees++;
-	release->outlived_step = block_outlived_step(block, moment->steps_ended);
+	release->steps_ended = moment->steps_ended;
 	release->late = false;
 	if (pool->is_heap)
 		return true;
@@ -290,8 +296,8 @@ void pool_restore(struct pool *pool, const struct release *release, uint64_t tim
 
 	add_block(pool, block, &(struct moment){ .time_ns = time_ns });
 	pool->frees--;
-	if (release->outlived_step)
-		count_late_free(pool, block, -block->size, -1);
+	if (block_outlived_step(block, release->steps_ended))
+		count_late_free(pool, block, -block->size, -1, release->steps_ended);
 	if (release->late)
 		count_inefficient(pool, block, LATE_DEALLOCATION, -1);
 }

@@ -74,13 +74,18 @@ struct late_free {
 		uint32_t site;
 	} key;
 	struct amount amount;
+	/* How many steps had ended at the latest free, and the bytes freed since the last of them.
+	 */
+	uint32_t latest_steps_ended;
+	uint64_t latest_bytes;
 };
 
 enum anomaly {
 	ANOMALY_LIVE_ADDRESS, /* allocated again without a free; the older block was closed */
 	ANOMALY_DOUBLE_RELEASE,
 	ANOMALY_OUTSIDE_HEAP,
-	ANOMALY_UNKNOWN_HEAP, /* a heap was unregistered, and which one is not certain */
+	ANOMALY_UNKNOWN_HEAP,  /* a heap was unregistered, and which one is not certain */
+	ANOMALY_REPLACED_HEAP, /* by one of another size at its address */
 	ANOMALIES
 };
 
@@ -145,7 +150,7 @@ struct pool {
 /* What pool_release() did, for pool_restore() to undo. */
 struct release {
 	struct block block;
-	bool outlived_step;
+	uint32_t steps_ended;
 	bool late;
 };
 

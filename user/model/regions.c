@@ -41,7 +41,9 @@ static struct pool *register_heap(struct family *family, const struct event *eve
 		pool_set_reserved(pool, heap->size);
 		return pool;
 	}
-	if (!block_set_put(&pool->segments, &segment, &old) && !heap->handle)
+	if (block_set_put(&pool->segments, &segment, &old))
+		pool->anomalies[ANOMALY_REPLACED_HEAP] += old.size != heap->size;
+	else if (!heap->handle)
 		arrput(family->nameless_heaps, ((struct nameless_heap){ pool, heap->address }));
 	pool_set_reserved(pool, pool->reserved_bytes - old.size + heap->size);
 	return pool;

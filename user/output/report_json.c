@@ -164,6 +164,7 @@ static void add_anomalies(cJSON *parent, const struct pool *pool)
 		[ANOMALY_DOUBLE_RELEASE] = "double_release",
 		[ANOMALY_OUTSIDE_HEAP] = "region_outside_heap",
 		[ANOMALY_UNKNOWN_HEAP] = "uncertain_heap_release",
+		[ANOMALY_REPLACED_HEAP] = "replaced_heap",
 	};
 	cJSON *object = cJSON_AddObjectToObject(parent, "anomalies");
 

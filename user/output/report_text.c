@@ -109,6 +109,7 @@ static void print_pool_caveats(const struct text_report *report, const struct po
 					   " at a live address; the older block was closed" },
 		[ANOMALY_DOUBLE_RELEASE] = { "double release", "" },
 		[ANOMALY_OUTSIDE_HEAP] = { "region", " outside its known heaps" },
+		[ANOMALY_REPLACED_HEAP] = { "heap", " replaced by another at the same address" },
 		[ANOMALY_UNKNOWN_HEAP] = { "heap",
 					   " unregistered without a handle, and taken for the newest" },
 	};
