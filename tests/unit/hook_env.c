@@ -113,6 +113,16 @@ TEST(a_memory_tool_or_a_named_tool_has_mstx_to_itself)
 		"profiler: heap\n" PROFILED "refused\n");
 }
 
+TEST(another_tool_is_known_by_its_contents_and_not_by_its_name)
+{
+	const char *copy = temp_path(HOOK_FILE_NAME), *named = set("MSTX_INJECTION_PATH", copy);
+
+	output_of(ARGS("cp", PROFILER, copy));
+	assert_contains(child_err(child_expect(child_start(WITH(named, ENV)), 0)), "another tool");
+	output_of(ARGS("cp", build_path(HOOK_FILE_NAME), copy));
+	assert_string_equal(child_err(child_expect(child_start(WITH(named, ENV)), 0)), "");
+}
+
 TEST(the_library_loads_into_old_systems)
 {
 	const char *needs =
@@ -140,6 +150,29 @@ TEST(the_python_module_works_with_and_without_the_hook)
 	assert_string_equal(output_of(WITH(path, "python3", "-Bc", script)), "False 2 plain\n");
 }
 
+TEST(a_python_range_is_open_only_while_its_code_runs)
+{
+	const char *script =
+		"import asyncio, tideline, types\n"
+		"tideline._hook = types.SimpleNamespace(\n"
+		"    tideline_range_start=lambda name: print(end='(' + name.decode()),\n"
+		"    tideline_range_end=lambda id: print(end=')'))\n"
+		"@tideline.range('g')\n"
+		"def numbers():\n"
+		"    try: yield 1\n"
+		"    except KeyError: yield 2\n"
+		"@tideline.range('w')\n"
+		"async def waits(): await asyncio.sleep(0)\n"
+		"async def both(): await asyncio.gather(waits(), waits())\n"
+		"each = numbers()\n"
+		"print(next(each), each.throw(KeyError()), list(each))\n"
+		"asyncio.run(both())\n"
+		"tideline.step()\n";
+
+	assert_string_equal(output_of(WITH(ENV, "python3", "-Bc", script)),
+			    "(g)(g)(g)1 2 []\n(w)(w)(w)(w)(step start)");
+}
+
 int main(int argc, char **argv __attribute__((unused)))
 {
 	const struct CMUnitTest tests[] = {
@@ -152,8 +185,10 @@ int main(int argc, char **argv __attribute__((unused)))
 		SCOPED_TEST(a_profiler_before_or_after_the_hook_still_gets_its_calls),
 		SCOPED_TEST(a_second_copy_of_the_hook_is_not_chained),
 		SCOPED_TEST(a_memory_tool_or_a_named_tool_has_mstx_to_itself),
+		SCOPED_TEST(another_tool_is_known_by_its_contents_and_not_by_its_name),
 		SCOPED_TEST(the_library_loads_into_old_systems),
 		SCOPED_TEST(the_python_module_works_with_and_without_the_hook),
+		SCOPED_TEST(a_python_range_is_open_only_while_its_code_runs),
 	};
 
 	return argc > 1 ? 0 : cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,12 +14,13 @@ Everything here does nothing unless the program was started by `tideline record`
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
 import functools
 import importlib
 import inspect
-from typing import Any, Callable, ContextManager, Iterator, TypeVar, cast
+from typing import Any, Callable, ContextManager, Generator, Iterator, TypeVar, cast
 
 __all__ = ["active", "mark", "operators", "step"]  # `range` would hide the built-in
 
@@ -56,7 +57,8 @@ class range:
     """A named span of time, as a context manager or a decorator.
 
     Memory that is allocated inside it has it as its owner. For use from several threads at once,
-    make one object each; a decorated function does so by itself.
+    make one object each; a decorated function does so by itself. A decorated generator or
+    coroutine has the range open only while it runs, not while it is suspended.
     """
 
     def __init__(self, name: str) -> None:
@@ -78,13 +80,41 @@ class range:
                 return function(*args, **kwargs)
 
         @functools.wraps(function)
+        def call_generator(*args: Any, **kwargs: Any) -> Any:
+            return (yield from _Resumed(self._name, function(*args, **kwargs)))
+
+        @functools.wraps(function)
         async def call_async(*args: Any, **kwargs: Any) -> Any:
-            with range(self._name):
-                return await function(*args, **kwargs)
+            return await _Resumed(self._name, function(*args, **kwargs))
 
         if not _active:
             return function
+        if inspect.isgeneratorfunction(function):
+            return cast(_Function, call_generator)
         return cast(_Function, call_async if inspect.iscoroutinefunction(function) else call)
+
+
+class _Resumed(Generator[Any, Any, Any]):
+    """Stands for a generator or a coroutine, and opens a range around each resumption."""
+
+    def __init__(self, name: str, body: Generator[Any, Any, Any]) -> None:
+        self._range = range(name)
+        self._body = body
+
+    def __await__(self) -> Generator[Any, Any, Any]:
+        return self
+
+    def send(self, value: Any) -> Any:
+        with self._range:
+            return self._body.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        with self._range:
+            return self._body.throw(*exception)
+
+    def close(self) -> None:
+        with self._range:
+            self._body.close()
 
 
 class _Step(range):
@@ -98,6 +128,7 @@ class _Step(range):
 
 
 _step = _Step(_STEP)
+atexit.register(_step.__exit__)  # ends the last step before the interpreter frees its objects
 
 
 def step() -> ContextManager[None]:

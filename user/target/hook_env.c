@@ -1,6 +1,7 @@
 #include "target/hook_env.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <string.h>
 #include <unistd.h>
@@ -70,11 +71,28 @@ static bool is_same_or_empty(const char *item, const char *ours)
 	return !*item || is_same(item, ours);
 }
 
+/*
+ * The frameworks make every tool take the hook's file name, so only the contents tell. The names
+ * that the hook exports lie near its start.
+ */
+static bool is_other_library(const char *path)
+{
+	int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	char start[16384];
+	ssize_t size;
+
+	if (fd < 0)
+		return false;
+	size = pread(fd, start, sizeof(start), 0);
+	close(fd);
+	return size > 0 && !memmem(start, size, HOOK_CALL_SYMBOL, sizeof(HOOK_CALL_SYMBOL));
+}
+
 static void inject(char ***assignments, const char *name, const char *library, const char *loss)
 {
 	const char *value = getenv(name);
 
-	if (hook_env_is_other_tool(value))
+	if (hook_env_is_other_tool(value) || is_other_library(value))
 		log_warning("%s names another tool, '%s', which keeps it; %s, unless you unset it",
 			    name, value, loss);
 	else
