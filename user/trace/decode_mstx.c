@@ -19,15 +19,19 @@ struct domain_key {
 	uint64_t handle;
 };
 
+struct named_domain {
+	struct domain_key key;
+	uint32_t id;
+	bool used;
+};
+
 struct mstx_decoder {
 	struct {
 		char *key;
 		uint32_t value;
 	} * by_name;
-	struct {
-		struct domain_key key;
-		uint32_t value;
-	} * by_handle;
+	struct named_domain *by_handle;
+	bool told_of_merging;
 };
 
 struct mstx_decoder *mstx_decoder_new(void)
@@ -84,8 +88,15 @@ static uint32_t name_domain(struct mstx_decoder *decoder, struct process *proces
 {
 	struct domain_key key = key_of(process, head, handle);
 	uint32_t id = domain_id(decoder, process, head, name);
+	const struct named_domain *before = hmgetp_null(decoder->by_handle, key);
 
-	hmput(decoder->by_handle, key, id);
+	if (!handle && before && !before->used && before->id != id && !decoder->told_of_merging) {
+		decoder->told_of_merging = true;
+		emit_notice(
+			&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+			"With no tool injected, MSTX domains cannot be told apart, so all show under the name that their thread created last. Start the program under `tideline env`.");
+	}
+	hmputs(decoder->by_handle, ((struct named_domain){ .key = key, .id = id }));
 	return id;
 }
 
@@ -93,11 +104,15 @@ static uint32_t find_domain(struct mstx_decoder *decoder, struct process *proces
 			    const struct record *head, uint64_t handle)
 {
 	struct domain_key key = key_of(process, head, handle);
-	uint32_t id = hmget(decoder->by_handle, key);
+	struct named_domain *known = hmgetp_null(decoder->by_handle, key);
 	char name[32];
 
-	if (id || !handle)
-		return id;
+	if (known) {
+		known->used = true;
+		return known->id;
+	}
+	if (!handle)
+		return DOMAIN_GLOBAL;
 	/* Another tool made it before we came. */
 	snprintf(name, sizeof(name), "domain %#" PRIx64, handle);
 	return name_domain(decoder, process, head, handle, name);
