@@ -6,12 +6,12 @@
 #include "base/containers.h"
 #include "output/wording.h"
 
-static const struct pool **pools_of(const struct model *model, uint32_t pid)
+static const struct pool **pools_of(const struct model *model, uint32_t pid, bool with_ended)
 {
 	const struct pool **pools = NULL;
 
 	array_for_each(process, model->processes)
-		if (!pid || (*process)->pid == pid)
+		if ((!pid || (*process)->pid == pid) && (with_ended || !(*process)->ended))
 			array_for_each(pool, (*process)->pools)
 				arrput(pools, *pool);
 	return pools;
@@ -45,9 +45,10 @@ static const struct pool *best_pool(const struct pool **pools, const char *name)
 	return best;
 }
 
-struct pool_choice pool_choice_make(const struct model *model, const char *name, uint32_t pid)
+/* Frees pools. */
+static struct pool_choice choose(const struct model *model, const struct pool **pools,
+				 const char *name)
 {
-	const struct pool **pools = pools_of(model, pid);
 	const struct pool *best = best_pool(pools, name);
 	struct pool_choice choice = { .model = model };
 	struct {
@@ -68,6 +69,16 @@ struct pool_choice pool_choice_make(const struct model *model, const char *name,
 	shfree(seen);
 	arrfree(pools);
 	return choice;
+}
+
+struct pool_choice pool_choice_make(const struct model *model, const char *name, uint32_t pid)
+{
+	return choose(model, pools_of(model, pid, true), name);
+}
+
+struct pool_choice pool_choice_of_running(const struct model *model, const char *name)
+{
+	return choose(model, pools_of(model, 0, false), name);
 }
 
 void pool_choice_clear(struct pool_choice *choice)

@@ -15,6 +15,8 @@ struct pool_choice {
 
 /* name NULL: the heap, or if that saw no allocation, the pool that holds most. pid 0: all. */
 struct pool_choice pool_choice_make(const struct model *model, const char *name, uint32_t pid);
+/* The same among the processes that have not ended. */
+struct pool_choice pool_choice_of_running(const struct model *model, const char *name);
 void pool_choice_clear(struct pool_choice *choice);
 
 /* Sentences on what can make its figures mislead. Free each, and the array. */

@@ -6,7 +6,7 @@
 
 bool profile_print(const struct model *model, const char *pool, FILE *out)
 {
-	struct pool_choice choice = pool_choice_make(model, pool, 0);
+	struct pool_choice choice = pool_choice_of_running(model, pool);
 	bool exists = !pool || arrlen(choice.pools);
 
 	if (exists)
