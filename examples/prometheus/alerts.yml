@@ -2,7 +2,7 @@
 groups:
   - name: tideline
     rules:
-      # A busy heap has a value only in its windows, so this looks back over several.
+      # A busy heap has this between its windows too: the verdict of those so far.
       - alert: TidelinePoolKeepsGrowing
         expr: |
           min_over_time(tideline_pool_growth_bytes_per_second[10m]) * 3600 > 100 * 1024 * 1024

@@ -117,6 +117,24 @@ static uint64_t current_bytes(const struct pool_row *row)
 	return pool->family->closed ? 0 : pool->live_bytes;
 }
 
+/* Growth is judged over two windows or more, which holds between them too, or within the first. */
+static bool knows_growth(const struct pool_row *row)
+{
+	uint64_t windows = row->summary->judged_windows;
+
+	return windows ? windows > 1 : !row->summary->pool->family->closed;
+}
+
+static bool has_level(const struct site_row *row)
+{
+	return current_bytes(row->pool) && row->summary->site->tally.live_bytes;
+}
+
+static bool is_growing(const struct site_row *row)
+{
+	return knows_growth(row->pool) && row->summary->growth.trend == TREND_GROWING;
+}
+
 static int compare_pools(const void *left, const void *right)
 {
 	const struct pool_row *a = left, *b = right;
@@ -164,10 +182,13 @@ static void find_sites(struct page *page, size_t sites_per_pool)
 {
 	array_for_each(row, page->pools) {
 		const struct site_summary **ranked = row->summary->ranked;
-		size_t count = current_bytes(row) ? MIN(sites_per_pool, arrlenu(ranked)) : 0;
 
-		for (size_t i = 0; i < count && ranked[i]->site->tally.live_bytes; i++)
-			arrput(page->sites, ((struct site_row){ row, .summary = ranked[i] }));
+		for (size_t i = 0; i < MIN(sites_per_pool, arrlenu(ranked)); i++) {
+			struct site_row site = { row, .summary = ranked[i] };
+
+			if (has_level(&site) || is_growing(&site))
+				arrput(page->sites, site);
+		}
 	}
 	array_sort(page->sites, compare_sites);
 	arrsetlen(page->sites, MIN(METRICS_MAX_SITES, arrlenu(page->sites)));
@@ -215,10 +236,10 @@ static void print_pool_levels(struct page *page)
 		     pool->live_blocks);
 	POOLS_WHERE(!pool->family->closed && pool->knows_reserved, "pool_reserved_bytes", GAUGE,
 		    "Bytes that the pool holds, in use or cached.", pool->reserved_bytes);
-	TRACED_POOLS("pool_growing_bytes", GAUGE, "Live bytes of the sites that keep growing.",
-		     row->summary->growing_bytes);
-	TRACED_POOLS("pool_growth_bytes_per_second", GAUGE, "How fast those sites grow.",
-		     row->summary->growth_bytes_per_s);
+	POOLS_WHERE(!pool->family->closed && knows_growth(row), "pool_growing_bytes", GAUGE,
+		    "Live bytes of the sites that keep growing.", row->summary->growing_bytes);
+	POOLS_WHERE(knows_growth(row), "pool_growth_bytes_per_second", GAUGE,
+		    "How fast those sites grow.", row->summary->growth_bytes_per_s);
 }
 
 static void print_pool_counts(struct page *page)
@@ -237,16 +258,17 @@ static void print_sites(struct page *page)
 {
 	begin(page, "site_live_bytes", GAUGE, "Live bytes of each pool's largest call stacks.");
 	array_for_each(row, page->sites)
-		sample(page, row->labels, row->summary->site->tally.live_bytes);
+		if (has_level(row))
+			sample(page, row->labels, row->summary->site->tally.live_bytes);
 	begin(page, "site_live_blocks", GAUGE, "Their live blocks.");
 	array_for_each(row, page->sites)
-		sample(page, row->labels, row->summary->site->tally.live_blocks);
+		if (has_level(row))
+			sample(page, row->labels, row->summary->site->tally.live_blocks);
 	begin(page, "site_growth_bytes_per_second", GAUGE, "How fast they grow; 0 if they do not.");
 	array_for_each(row, page->sites)
-		sample(page, row->labels,
-		       row->summary->growth.trend == TREND_GROWING
-			       ? row->summary->growth.bytes_per_s
-			       : 0);
+		if (knows_growth(row->pool))
+			sample(page, row->labels,
+			       is_growing(row) ? row->summary->growth.bytes_per_s : 0);
 }
 
 static void print_processes(struct page *page)
