@@ -164,27 +164,53 @@ static void unmount(void *point)
 	umount2(point, MNT_DETACH);
 }
 
+static void mount_small_disk(const char *directory, const char *options)
+{
+	assert_return_code(enter_private_mounts() ?: mkdir(directory, 0700) ?:
+			   mount("tmpfs", directory, "tmpfs", 0, options), errno);
+	scope_defer(unmount, (void *)directory);
+}
+
+TEST(a_small_disk_costs_the_oldest_rolling_files_and_no_incident)
+{
+	struct child *leaker = workload_start(WORKLOAD("leaker", "40"));
+	struct served served;
+	const char *first;
+
+	mount_small_disk(temp_path("flight"), scope_printf("size=%ld", 7 * sysconf(_SC_PAGESIZE)));
+	served = served_start("-p", child_pid_text(leaker), "--dir", temp_path("flight"),
+			      "--rotate", "1s", EXACT);
+	first = await_files(flight_files("Z"), 1)[0];
+	workload_step(leaker);
+	AWAIT_METRIC(served, 40, "tideline_site_live_blocks", "leak (leaker.c:");
+	child_await_err(served.child, "rolling files go early");
+	child_signal(served.child, SIGUSR1);
+	assert_live(heap_in(await_files(flight_files("-signal"), 1)[0]), "leak", 40, 4000);
+	assert_int_equal(access(first, F_OK), -1);
+	served_stop(served);
+}
+
 TEST(a_full_disk_is_named_and_the_metrics_go_on)
 {
 	const char *directory = temp_path("flight"), *filler = temp_path("flight/filler");
 	struct child *leaker = workload_start(WORKLOAD("leaker", "5000"));
 	struct served served;
 
-	assert_return_code(enter_private_mounts() ?: mkdir(directory, 0700) ?:
-			   mount("tmpfs", directory, "tmpfs", 0, "size=64k"), errno);
-	scope_defer(unmount, (void *)directory);
-	served = served_start("-p", child_pid_text(leaker), "--dir", directory, "--rotate", "1s",
-			      EXACT);
+	mount_small_disk(directory, "size=64k");
+	served = served_start("-p", child_pid_text(leaker), "--dir", directory, EXACT);
 	await_files(flight_files("Z"), 1);
 	child_wait(child_start(
 		ARGS("dd", "if=/dev/zero", scope_printf("of=%s", filler), "bs=4096", "count=16")));
 	workload_step(leaker);
 	child_await_err(served.child, "No space left");
 	AWAIT_METRIC(served, 5000, "tideline_pool_live_blocks");
+	AWAIT_METRIC(served, 0, "tideline_flight_recording");
 
 	assert_return_code(unlink(filler) ?: mount(NULL, directory, NULL, MS_REMOUNT, "size=4m"),
 			   errno);
-	await_files(flight_files("Z"), arrlen(files_matching(flight_files("Z"))) + 2);
+	/* The first has nothing to set aside, but begins a file. */
+	child_signal(served.child, SIGUSR1);
+	AWAIT_METRIC(served, 1, "tideline_flight_recording");
 	child_signal(served.child, SIGUSR1);
 	assert_live(heap_in(await_files(flight_files("-signal"), 1)[0]), "leak", 5000, 500000);
 	served_stop(served);
@@ -215,7 +241,9 @@ TEST(clients_that_do_not_read_cost_no_events)
 TEST(a_busy_heap_has_no_stale_value_between_windows)
 {
 	struct child *busy = workload_start(WORKLOAD("leaker", "1000000"));
-	struct served served = served_start("-p", child_pid_text(busy), "--max-overhead", "0.1");
+	struct served served =
+		served_start("-p", child_pid_text(busy), "--max-overhead", "0.1", "--dir",
+			     temp_path("flight"), "--pool-threshold", "1GiB");
 	const char *page;
 
 	workload_step(busy);
@@ -223,6 +251,7 @@ TEST(a_busy_heap_has_no_stale_value_between_windows)
 	assert_true(isnan(METRIC(page, "tideline_pool_live_bytes", "heap")));
 	assert_true(isnan(METRIC(page, "tideline_site_live_bytes")));
 	AWAIT_METRIC(served, 1, "tideline_level", "pools");
+	child_await_err(served.child, "--pool-threshold sees only");
 	served_stop(served);
 }
 
@@ -239,6 +268,7 @@ int main(void)
 		SCOPED_TEST(a_failed_device_allocation_is_set_aside),
 		SCOPED_TEST(clients_that_do_not_read_cost_no_events),
 		SCOPED_TEST(a_busy_heap_has_no_stale_value_between_windows),
+		SCOPED_TEST(a_small_disk_costs_the_oldest_rolling_files_and_no_incident),
 		SCOPED_TEST(a_full_disk_is_named_and_the_metrics_go_on),
 	};
 

@@ -8,6 +8,7 @@
 #include "serve/http.h"
 #include "serve/ledger.h"
 #include "serve/metrics.h"
+#include "serve/profile.h"
 #include "serve/spool.h"
 #include "tests/support/served.h"
 #include "tests/support/story.h"
@@ -230,6 +231,83 @@ TEST(processes_that_ended_do_not_pile_up)
 	assert_non_null(model_process(keeper_model(listener->keeper), STORY_PID));
 	assert_non_null(model_process(keeper_model(listener->keeper), 2999));
 	assert_true(isnan(METRIC(METRICS_OF(listener), "tideline_pool_live_bytes", "worker")));
+}
+
+TEST(the_profile_leaves_out_processes_that_ended)
+{
+	struct story *story = story_begin();
+	FILE *out = xchecked(fopen(temp_path("profile"), "we"));
+	const struct model *model;
+
+	story_alloc(story, HEAP, story_stack(story, "leak"), 16, 100);
+	story_process(story, 1000, "worker");
+	story_alloc(story, TORCH, story_stack(story, "weights"), 16, 200);
+	story_tell(story, EVENT_EXIT, .exit.cause = EXIT_BY_CALL);
+	model = keeper_model(told(story, (struct keeper_options){ 0 })->keeper);
+	assert_true(profile_print(model, "heap", out));
+	assert_false(profile_print(model, "torch", out));
+	fclose(out);
+}
+
+TEST(growth_stands_between_windows_and_is_absent_until_it_is_known)
+{
+	for (uint64_t windows = 1; windows <= 4; windows++) {
+		for (int reopened = 0; reopened <= 1; reopened++) {
+			struct story *story = story_begin();
+			uint32_t leak = story_stack(story, "leak");
+			const char *page;
+			double growth;
+
+			for (uint64_t window = 1; window <= windows; window++) {
+				story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+				story_alloc(story, HEAP, leak, window * 4096, 1000);
+				wait_a_while(story, 3 * NS_PER_SEC);
+				story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+				wait_a_while(story, 27 * NS_PER_SEC);
+			}
+			if (reopened)
+				story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+			page = METRICS_OF(
+				told(story, (struct keeper_options){ .period_ns = NS_PER_SEC }));
+			growth = METRIC(page, "tideline_pool_growth_bytes_per_second", "\"heap\"");
+			assert_true(isnan(METRIC(page, "tideline_site_live_bytes")));
+			if (windows == 1) {
+				assert_true(isnan(growth));
+				continue;
+			}
+			assert_in_range(growth, 990, 1010);
+			assert_true(METRIC(page, "tideline_site_growth_bytes_per_second", "leak") ==
+				    growth);
+		}
+	}
+}
+
+static void tick_for(struct listener *listener, int seconds)
+{
+	for (int i = 0; i < seconds * 10; i++)
+		keeper_tick(listener->keeper, listener->ticked_ns += 100 * NS_PER_MS);
+}
+
+TEST(a_file_or_directory_that_was_taken_away_is_begun_anew)
+{
+	const char *directory = temp_path("flight"), *file;
+	struct listener *listener =
+		told(mixed_story(1), (struct keeper_options){ .directory = directory });
+
+	file = captures(directory, "Z")[0];
+	assert_int_equal(rename(file, temp_path("kept")), 0);
+	file_fill(file, "theirs");
+	keeper_note(listener->keeper, INCIDENT_SIGNAL);
+	tick_for(listener, 2);
+	assert_string_equal(file_contents(file, NULL), "theirs");
+	assert_int_equal(arrlen(captures(directory, "-signal")), 1);
+
+	assert_int_equal(rename(directory, temp_path("old")), 0);
+	keeper_note(listener->keeper, INCIDENT_SIGNAL);
+	tick_for(listener, 2);
+	assert_int_equal(arrlen(captures(directory, "-signal")), 1);
+	assert_int_equal(access(temp_path("flight/" LEDGER_NAME), F_OK), 0);
+	assert_true(bool_at(report_of(captures(directory, "-signal")[0]), "complete"));
 }
 
 static struct story *churning_story(size_t live_blocks, size_t calls)
@@ -474,6 +552,9 @@ int main(void)
 		SCOPED_TEST(the_last_file_alone_says_what_one_long_capture_does),
 		SCOPED_TEST(a_suspect_of_several_windows_stays_one),
 		SCOPED_TEST(processes_that_ended_do_not_pile_up),
+		SCOPED_TEST(the_profile_leaves_out_processes_that_ended),
+		SCOPED_TEST(growth_stands_between_windows_and_is_absent_until_it_is_known),
+		SCOPED_TEST(a_file_or_directory_that_was_taken_away_is_begun_anew),
 		SCOPED_TEST(the_directory_keeps_its_limit_across_runs_and_what_was_set_aside),
 		SCOPED_TEST(only_its_own_files_are_deleted),
 		SCOPED_TEST(a_head_that_cannot_fit_leaves_no_file_and_the_metrics_go_on),

@@ -4,15 +4,19 @@
  */
 #include "serve/flight.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/containers.h"
 #include "events/capture_format.h"
 #include "events/capture_writer.h"
 #include "serve/ledger.h"
 
 /* For the ledger, and for the event that crosses the line. */
 #define MARGIN_BYTES (LEDGER_MAX_BYTES + CAPTURE_MAX_TEXT)
+/* Kept free on the disk, beside the size of one file. */
+#define SPARE_DISK_BYTES (8 * KIB)
 
 struct flight {
 	struct ledger *ledger;
@@ -20,6 +24,8 @@ struct flight {
 	struct capture_writer *writer; /* NULL after a failure, until the next file */
 	uint64_t size;
 	uint64_t head_size;
+	uint64_t previous_size;
+	bool told_of_disk;
 	bool in_head;
 	uint64_t failures;
 };
@@ -43,11 +49,33 @@ void flight_close(struct flight *flight)
 	free(flight);
 }
 
+static void shed(struct flight *flight, uint64_t bytes)
+{
+	if (!flight->told_of_disk)
+		log_warning(
+			"the disk has no room for --dir-size, so the oldest rolling files go early; free some space, or choose another --dir");
+	flight->told_of_disk = true;
+	ledger_shed(flight->ledger, bytes);
+}
+
+/* Ahead of need, as a write that fails ends the file. */
+static void keep_disk_free(struct flight *flight)
+{
+	uint64_t wanted = MAX(flight->size, flight->previous_size) + SPARE_DISK_BYTES;
+	uint64_t available = ledger_free_disk_bytes(flight->ledger);
+
+	if (available < wanted)
+		shed(flight, wanted - available);
+}
+
 static int close_writer(struct flight *flight)
 {
 	int err = capture_writer_close(flight->writer);
 
+	if (err == -ENOSPC || err == -EDQUOT)
+		shed(flight, flight->size);
 	flight->writer = NULL;
+	flight->previous_size = flight->size;
 	flight->size = 0;
 	return err;
 }
@@ -70,9 +98,15 @@ static bool make_room(struct flight *flight)
 
 void flight_begin(struct flight *flight)
 {
-	char *path = ledger_new_path(flight->ledger);
+	char *path;
 
 	flight->in_head = true;
+	if (ledger_follow_path(&flight->ledger)) {
+		flight->failures++;
+		return;
+	}
+	keep_disk_free(flight);
+	path = ledger_new_path(flight->ledger);
 	if (!make_room(flight) || capture_writer_open(path, false, &flight->writer) ||
 	    ledger_begin(flight->ledger, path)) {
 		close_writer(flight);
@@ -106,8 +140,16 @@ void flight_add(struct flight *flight, const struct event *event)
 
 void flight_flush(struct flight *flight)
 {
-	if (flight->writer && capture_writer_flush(flight->writer))
+	if (!flight->writer)
+		return;
+	keep_disk_free(flight);
+	if (capture_writer_flush(flight->writer))
 		give_up(flight);
+}
+
+bool flight_is_displaced(const struct flight *flight)
+{
+	return flight->writer && !ledger_has_current(flight->ledger);
 }
 
 bool flight_is_full(const struct flight *flight)

@@ -27,6 +27,8 @@ void flight_add(struct flight *flight, const struct event *event);
 void flight_flush(struct flight *flight);
 /* Whether the body has had its share of the directory. */
 bool flight_is_full(const struct flight *flight);
+/* Whether someone has moved, replaced or deleted the file, or its directory. */
+bool flight_is_displaced(const struct flight *flight);
 /* Ends the file at that time, and sets it aside if there is a reason. False if there was none. */
 bool flight_finish(struct flight *flight, uint64_t time_ns, const char *reason);
 

@@ -33,6 +33,7 @@ struct keeper {
 	uint64_t flushed_ns;
 	uint32_t exits;
 	size_t pools_over_threshold;
+	bool told_of_windows;
 
 	enum incident incident; /* that will end this period, or INCIDENTS */
 	uint64_t incident_ns;
@@ -217,11 +218,23 @@ static void check_latency(struct keeper *keeper, const struct u64_list *packed)
 	histogram_clear(&latency);
 }
 
+static void warn_of_windows(struct keeper *keeper)
+{
+	if (keeper->options.pool_threshold_bytes && !keeper->told_of_windows)
+		log_warning(
+			"a pool is traced in windows, where --pool-threshold sees only what one window allocates; alert on tideline_target_resident_bytes, or pass --max-overhead off");
+	keeper->told_of_windows = true;
+}
+
 static void watch(struct keeper *keeper, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_LOSS:
 		keeper->totals.lost.by_cause[event->loss.cause] += event->loss.count;
+		break;
+	case EVENT_WINDOW:
+		if (!event->window.open)
+			warn_of_windows(keeper);
 		break;
 	case EVENT_EXIT:
 		keeper->exits++;
@@ -271,6 +284,18 @@ static bool period_is_over(const struct keeper *keeper)
 	return age_ns >= keeper->options.period_ns;
 }
 
+/* An incident that is waiting goes to the new file. */
+static void replace_file(struct keeper *keeper)
+{
+	enum incident incident = keeper->incident;
+
+	log_warning("the current capture in '%s' was moved or deleted: beginning another",
+		    keeper->options.directory);
+	keeper->incident = INCIDENTS;
+	begin_period(keeper);
+	keeper->incident = incident;
+}
+
 void keeper_tick(struct keeper *keeper, uint64_t now_ns)
 {
 	keeper->now_ns = now_ns;
@@ -282,6 +307,8 @@ void keeper_tick(struct keeper *keeper, uint64_t now_ns)
 		begin_period(keeper);
 	if (keeper->flight && now_ns - keeper->flushed_ns >= FLUSH_PERIOD_NS) {
 		keeper->flushed_ns = now_ns;
+		if (flight_is_displaced(keeper->flight))
+			replace_file(keeper);
 		flight_flush(keeper->flight);
 	}
 }

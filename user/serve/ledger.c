@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -15,6 +16,7 @@
 #define PREFIX	       "flight-"
 #define SUFFIX	       ".tide"
 #define ROLLING_LENGTH (sizeof(PREFIX "20270102T030405.678Z" SUFFIX) - 1)
+#define BLOCK_BYTES    4096 /* what even a short file takes of a disk */
 
 struct entry {
 	char name[64];
@@ -166,6 +168,34 @@ void ledger_close(struct ledger *ledger)
 	free(ledger);
 }
 
+static bool is_at_its_path(const struct ledger *ledger)
+{
+	struct stat named, opened;
+
+	return !stat(ledger->directory, &named) && !fstat(ledger->fd, &opened) &&
+	       named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
+int ledger_follow_path(struct ledger **ledger)
+{
+	struct ledger *old = *ledger;
+	int err;
+
+	if (is_at_its_path(old))
+		return 0;
+	err = ledger_open(old->directory, ledger);
+	if (!err)
+		ledger_close(old);
+	return err;
+}
+
+bool ledger_has_current(const struct ledger *ledger)
+{
+	struct entry current = ledger->current;
+
+	return is_at_its_path(ledger) && is_still_ours(ledger, &current);
+}
+
 char *ledger_new_path(const struct ledger *ledger)
 {
 	for (uint64_t ms = clock_read_ns(CLOCK_REALTIME) / NS_PER_MS;; ms++) {
@@ -188,7 +218,10 @@ int ledger_begin(struct ledger *ledger, const char *path)
 	int err;
 
 	snprintf(ledger->current.name, sizeof(ledger->current.name), "%s", basename(path));
-	identify(ledger, &ledger->current);
+	if (!identify(ledger, &ledger->current)) {
+		*ledger->current.name = '\0';
+		return log_error(-ENOENT, "'%s' was moved as soon as it was created", path);
+	}
 	err = save(ledger);
 	if (err)
 		ledger_discard(ledger);
@@ -214,9 +247,18 @@ static void set_aside(struct ledger *ledger, const char *reason)
 
 void ledger_finish(struct ledger *ledger, const char *reason)
 {
-	if (reason)
+	bool is_ours = is_still_ours(ledger, &ledger->current);
+	bool has_capture = is_ours && ledger->current.bytes;
+
+	if (reason && has_capture)
 		set_aside(ledger, reason);
-	arrput(ledger->finished, ledger->current);
+	else if (reason)
+		log_warning("cannot set '%s/%s' aside: it is %s", ledger->directory,
+			    ledger->current.name, is_ours ? "empty" : "gone");
+	if (has_capture)
+		arrput(ledger->finished, ledger->current);
+	else
+		ledger_discard(ledger);
 	*ledger->current.name = '\0';
 	take_stock(ledger);
 	if (reason)
@@ -263,17 +305,46 @@ static bool is_over(const struct ledger *ledger, uint64_t bytes)
 	return ledger->finished_bytes > bytes || arrlen(ledger->finished) >= LEDGER_MAX_FILES;
 }
 
+static bool delete_finished(struct ledger *ledger, ptrdiff_t index)
+{
+	if (!delete_file(ledger, ledger->finished[index]))
+		return false;
+	ledger->finished_bytes -= ledger->finished[index].bytes;
+	arrdel(ledger->finished, index);
+	return true;
+}
+
 bool ledger_trim(struct ledger *ledger, uint64_t bytes, uint64_t aside_bytes)
 {
 	if (is_over(ledger, bytes))
 		take_stock(ledger);
-	while (ledger->finished && is_over(ledger, bytes)) {
-		ptrdiff_t index = next_to_delete(ledger, aside_bytes);
-
-		if (!delete_file(ledger, ledger->finished[index]))
+	while (ledger->finished && is_over(ledger, bytes))
+		if (!delete_finished(ledger, next_to_delete(ledger, aside_bytes)))
 			return false;
-		ledger->finished_bytes -= ledger->finished[index].bytes;
-		arrdel(ledger->finished, index);
-	}
 	return true;
+}
+
+void ledger_shed(struct ledger *ledger, uint64_t bytes)
+{
+	uint64_t freed = 0;
+
+	take_stock(ledger);
+	for (ptrdiff_t i = 0; i < arrlen(ledger->finished) && freed < bytes;) {
+		if (is_aside(&ledger->finished[i])) {
+			i++;
+			continue;
+		}
+		freed += MAX(ledger->finished[i].bytes, BLOCK_BYTES);
+		if (!delete_finished(ledger, i))
+			return;
+	}
+}
+
+uint64_t ledger_free_disk_bytes(const struct ledger *ledger)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(ledger->fd, &disk) || !disk.f_blocks)
+		return UINT64_MAX;
+	return (uint64_t)disk.f_bavail * disk.f_frsize;
 }

@@ -17,6 +17,11 @@ struct ledger;
 int ledger_open(const char *directory, struct ledger **out);
 void ledger_close(struct ledger *ledger); /* NULL is fine */
 
+/* Opens the directory anew if its path no longer leads to it. Logs its errors. */
+int ledger_follow_path(struct ledger **ledger);
+/* Whether the current file is still at the path that it was created at. */
+bool ledger_has_current(const struct ledger *ledger);
+
 /* A path for a new capture, which sorts after the others. The caller frees it. */
 char *ledger_new_path(const struct ledger *ledger);
 /* Lists a file that was just created there as the current one. If it fails, it removes it. */
@@ -32,3 +37,7 @@ uint64_t ledger_bytes(const struct ledger *ledger);
  * as long as they take at most `aside_bytes`. False if one could not be deleted.
  */
 bool ledger_trim(struct ledger *ledger, uint64_t bytes, uint64_t aside_bytes);
+/* Deletes the oldest rolling files, and none that was set aside, to give back that many bytes. */
+void ledger_shed(struct ledger *ledger, uint64_t bytes);
+/* UINT64_MAX if the file system does not say. */
+uint64_t ledger_free_disk_bytes(const struct ledger *ledger);
