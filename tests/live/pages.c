@@ -8,7 +8,8 @@ static int64_t huge_growth;
 
 static int64_t anonymous_bytes(const struct child *child)
 {
-	const char *rollup = file_contents(scope_printf("/proc/%d/smaps_rollup", child_pid(child)), NULL);
+	const char *rollup =
+		file_contents(scope_printf("/proc/%d/smaps_rollup", child_pid(child)), NULL);
 
 	assert_contains(rollup, "Anonymous:");
 	return 1024 * strtoll(strstr(rollup, "Anonymous:") + strlen("Anonymous:"), NULL, 10);

@@ -34,7 +34,10 @@ static struct run simulate(double load, int threads)
 			run.windows += open;
 		}
 		spent_until[tick] = lanes[0].spent_ns;
-		run.worst_share = MAX(run.worst_share, (double)(spent_until[tick] - (tick < span ? 0 : spent_until[tick - span])) / (span * TICK_NS));
+		run.worst_share = MAX(
+			run.worst_share,
+			(double)(spent_until[tick] - (tick < span ? 0 : spent_until[tick - span])) /
+				(span * TICK_NS));
 	}
 	run.mean_share = (double)lanes[0].spent_ns / (SECONDS * NS_PER_SEC);
 	return run;

@@ -10,7 +10,8 @@
 
 static char *reserve(size_t size, int flags)
 {
-	char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+	char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags,
+			   -1, 0);
 
 	REQUIRE(start != MAP_FAILED);
 	madvise(start, size, MADV_NOHUGEPAGE);
@@ -55,7 +56,8 @@ SITE static char *is_moved(void)
 
 static void move(char *start)
 {
-	REQUIRE(mremap(start, 50 * PAGE, 90 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, reserve(90 * PAGE, 0)) != MAP_FAILED);
+	REQUIRE(mremap(start, 50 * PAGE, 90 * PAGE, MREMAP_MAYMOVE | MREMAP_FIXED,
+		       reserve(90 * PAGE, 0)) != MAP_FAILED);
 }
 
 SITE static void populates(void)

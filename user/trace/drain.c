@@ -53,9 +53,7 @@ static void take_urgent(void *context, const void *data, size_t size __attribute
 	struct process *process = drain->by_slot[head->slot];
 	struct stack_record stack;
 
-	if (!process)
-		return;
-	if (head->kind == RECORD_RAW_STACK) {
+	if (head->kind == RECORD_RAW_STACK && process) {
 		raw_stack_unwind(data, process->code, drain->context->probes->rules, &stack);
 		stacks_define(drain->stacks, &stack, process->code);
 	} else if (head->kind == RECORD_PYTHON_CODE) {

@@ -29,6 +29,8 @@ struct tracer {
 	struct drain drain;
 	struct block_tracer *block;
 	struct process *by_slot[MAX_PROCESSES];
+	/* These outlast a process, whose child may be announced after it has gone. */
+	struct process_options options_by_slot[MAX_PROCESSES];
 	struct process **processes;
 	uint32_t next_slot;
 	uint64_t next_sample_ns;
@@ -187,6 +189,7 @@ static int add_process(struct tracer *tracer, const struct process_options *opti
 		tracer->is_full = true;
 		return 0;
 	}
+	tracer->options_by_slot[slot] = *options;
 	err = process_open(&tracer->context, options, slot, &process);
 	if (err)
 		return err;
@@ -210,8 +213,7 @@ int tracer_add(struct tracer *tracer, pid_t pid, enum trace_level level, bool he
 
 static void add_child(struct tracer *tracer, const struct new_child *child)
 {
-	const struct process *parent = tracer->by_slot[child->parent_slot];
-	struct process_options options = parent->options;
+	struct process_options options = tracer->options_by_slot[child->parent_slot];
 	int err;
 
 	options.parent_pid = options.pid;
