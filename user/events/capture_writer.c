@@ -47,10 +47,10 @@ struct capture_writer {
 static int log_write_error(const struct capture_writer *writer)
 {
 	int err = errno;
-	const char *remedy = "record to another place with -o";
+	const char *remedy = "record to another place";
 
 	if (err == ENOSPC || err == EDQUOT)
-		remedy = "free some space, or record to another disk with -o";
+		remedy = "free some space, or record to another disk";
 	else if (err == EFBIG)
 		remedy = "raise the file size limit (ulimit -f), or record for less time";
 	return log_error(-err, "cannot write '%s': %s; what it holds so far is readable; %s",
