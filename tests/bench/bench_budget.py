@@ -27,7 +27,8 @@ def run(bench):
     untraced = ("untraced", (before + rate(target, PAUSE)) / 2e6)
     bench.row("allocations a second, over two minutes", sum(traced) / SECONDS / 1e6, "M",
               peer=untraced, ratio_at_least=0.88)
-    bench.row("between windows", traced[SECONDS // 2] / 1e6, "M", peer=untraced, ratio_at_least=0.97)
+    bench.row("between windows", traced[SECONDS // 2] / 1e6, "M", peer=untraced,
+              ratio_at_least=0.97)
     heap = next(p for p in bench.report(tracer.capture)["pools"] if p["name"] == "heap")
     functions = [site["stack"][0]["function"] for site in heap["sites"]]
     bench.row("place of the leaking function", functions.index("leaks") + 1, at_most=1)
