@@ -38,15 +38,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->replace = true;
 		break;
 	case KEY_DURATION:
-		options->session.duration_ns = command_duration(state, "--duration", arg);
-		if (!options->session.duration_ns)
-			argp_error(state, "--duration must be more than 0");
+		target_options_set_duration(state, &options->session, arg);
 		break;
 	case ARGP_KEY_END:
-		if (!target_options_given(&options->session))
-			argp_error(
-				state,
-				"name a target: -p PID, --name REGEX, --container ID, or -- COMMAND");
+		target_options_require(state, &options->session);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -227,9 +227,19 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 const struct argp target_options_argp = { .options = option_table, .parser = parse_option };
 
-bool target_options_given(const struct session_options *options)
+void target_options_require(const struct argp_state *state, const struct session_options *options)
 {
-	return count_targets(options);
+	if (!count_targets(options))
+		argp_error(state,
+			   "name a target: -p PID, --name REGEX, --container ID, or -- COMMAND");
+}
+
+void target_options_set_duration(const struct argp_state *state, struct session_options *options,
+				 const char *text)
+{
+	options->duration_ns = command_duration(state, "--duration", text);
+	if (!options->duration_ns)
+		argp_error(state, "--duration must be more than 0");
 }
 
 void target_options_release(struct session_options *options)

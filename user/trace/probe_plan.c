@@ -173,14 +173,6 @@ void probe_plan_free(struct probe_plan *plan)
 	free(plan->python);
 }
 
-bool probe_plan_has_action(const struct probe_plan *plan, enum site_action action)
-{
-	array_for_each(probe, plan->probes)
-		if (probe->site.shape.action == action)
-			return true;
-	return false;
-}
-
 bool probe_plan_is_heap_code(const struct probe_plan *plan, uint64_t address)
 {
 	array_for_each(probe, plan->probes)

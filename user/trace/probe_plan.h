@@ -25,5 +25,4 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 				  bool allow_return_probes);
 void probe_plan_free(struct probe_plan *plan);
 
-bool probe_plan_has_action(const struct probe_plan *plan, enum site_action action);
 bool probe_plan_is_heap_code(const struct probe_plan *plan, uint64_t address);
