@@ -380,10 +380,15 @@ TEST(a_snapshot_and_the_later_calls_give_the_true_state)
 TEST(a_child_forked_in_mid_call_keeps_the_table_and_can_use_it)
 {
 	void *domain = domain_named("inherited"), *heap = add_heap(domain, 0, 0, 100);
+	uint64_t started;
 
 	for (int i = 0; i < 150; i++)
 		add_region(domain, i < 50 ? heap : NULL, 0, i, 1);
+	started = sequence_now();
 	start_churn("busy again");
+	/* A thread that is still starting holds ASan's locks, which a child would wait for. */
+	while (sequence_now() < started + 1000)
+		sched_yield();
 	for (int round = 0; round < 20; round++) {
 		pid_t child = fork();
 		int status;
