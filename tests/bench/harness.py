@@ -63,7 +63,7 @@ class Process:
                 return before
             if ended or time.monotonic() > deadline:
                 raise Failure(f"{self.name} never printed {text!r}:\n{self.output()}")
-            time.sleep(0.005)
+            time.sleep(0.002)
 
     def wait(self):
         """Closes its input, waits, and expects status 0."""
@@ -132,8 +132,8 @@ class Bench:
         tracer.until("tideline: tracing")
         return tracer
 
-    def report(self, capture):
-        return json.loads(self.run([self.tideline, "report", capture, "--json"]))
+    def report(self, capture, *options):
+        return json.loads(self.run([self.tideline, "report", capture, "--json", *options]))
 
     def row(self, what, value, unit="", *, peer=None, at_most=None, at_least=None,
             ratio_at_most=None, ratio_at_least=None):
