@@ -188,6 +188,20 @@ TEST(on_a_pipe_it_prints_plain_snapshots)
 	workload_step(leaker);
 }
 
+TEST(a_launched_commands_overhead_is_measured_too)
+{
+	struct child *top = child_start(TIDELINE("top", "--interval", "100ms", "--",
+						 build_path("tests/workloads/busy"), "1"));
+	const char *last = NULL;
+
+	for (int snapshots = 0; snapshots < 5; snapshots++)
+		child_await_out(top, "borrows (busy.c:");
+	for (const char *at = child_out(top); (at = strstr(at, "  overhead ")); at++)
+		last = at;
+	assert_true(last && strtod(last + strlen("  overhead "), NULL) > 0);
+	child_expect(top, 0);
+}
+
 TEST(a_reader_that_has_had_enough_is_no_error)
 {
 	struct child *leaker = workload_start(WORKLOAD("leaker", "1"));
@@ -215,6 +229,7 @@ int main(void)
 		SCOPED_TEST(a_launched_command_is_sorted_by_growth_and_stays_in_sight),
 		SCOPED_TEST(without_utf8_it_is_ascii_and_hostile_names_stay_text),
 		SCOPED_TEST(on_a_pipe_it_prints_plain_snapshots),
+		SCOPED_TEST(a_launched_commands_overhead_is_measured_too),
 		SCOPED_TEST(a_reader_that_has_had_enough_is_no_error),
 		SCOPED_TEST(wrong_calls_are_refused),
 	};

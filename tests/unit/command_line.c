@@ -35,6 +35,22 @@ TEST(nothing_is_suggested_for_other_mistakes)
 	assert_null(strstr(complaint(TIDELINE("report", "--")), "did you mean"));
 }
 
+TEST(choices_limits_and_pid_lists_are_read_alike_by_every_command)
+{
+	assert_contains(complaint(TIDELINE("top", "--sort", "size")),
+			"--sort takes live, growth or rate, not 'size'");
+	assert_contains(complaint(TIDELINE("record", "--level", "")),
+			"--level takes auto, heap, pools or pages, not ''");
+	assert_contains(complaint(TIDELINE("export", "-f", "svg")),
+			"pprof, folded or memscope-csv, not 'svg'");
+	assert_contains(complaint(TIDELINE("top", "--sort", "RATE")), "name a target");
+	assert_contains(complaint(TIDELINE("serve", "--rotate", "1ms")),
+			"--rotate must be at least 1.00 s, not '1ms'");
+	assert_contains(complaint(TIDELINE("record", "--duration", "0")), "must be more than 0");
+	assert_contains(complaint(TIDELINE("report", "-p", "1 2\n3,x")), "not 'x'");
+	assert_contains(complaint(TIDELINE("io", "-p", " ")), "got none");
+}
+
 /* The capture comes through a pipe, and late. */
 static const char *slow_report(const char *capture, const char *redirection)
 {
@@ -64,6 +80,7 @@ int main(void)
 		SCOPED_TEST(a_mistyped_command_gets_a_suggestion),
 		SCOPED_TEST(a_mistyped_option_gets_a_suggestion),
 		SCOPED_TEST(nothing_is_suggested_for_other_mistakes),
+		SCOPED_TEST(choices_limits_and_pid_lists_are_read_alike_by_every_command),
 		SCOPED_TEST(a_long_replay_shows_progress_on_a_terminal_only),
 	};
 

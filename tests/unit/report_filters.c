@@ -220,7 +220,7 @@ TEST(mistakes_are_refused)
 	assert_refusal(child_start(REPORT(capture, "--suppressions=absent")), 1, "absent",
 		       "No such");
 	child_expect(child_start(REPORT(capture, "--from=2s", "--to=1s")), 2);
-	child_expect(child_start(REPORT(capture, "--pid=100,")), 2);
+	child_expect(child_start(REPORT(capture, "--pid=100,x")), 2);
 	child_expect(child_start(REPORT(capture, "--function=")), 2);
 }
 

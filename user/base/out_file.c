@@ -119,3 +119,8 @@ bool out_file_is_same(const char *output_path, const char *input_path)
 	return stat(output_path, &output) == 0 && stat(input_path, &input) == 0 &&
 	       output.st_dev == input.st_dev && output.st_ino == input.st_ino;
 }
+
+bool out_file_is_stdout(const char *path)
+{
+	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
+}

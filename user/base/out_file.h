@@ -25,3 +25,4 @@ int out_file_commit(struct out_file *file);
 void out_file_discard(struct out_file *file); /* NULL is fine */
 
 bool out_file_is_same(const char *output_path, const char *input_path);
+bool out_file_is_stdout(const char *path); /* NULL is not */

@@ -1,138 +1,40 @@
-#include <errno.h>
 #include <fnmatch.h>
-#include <string.h>
 
-#include "base/containers.h"
-#include "base/out_file.h"
 #include "cli/command.h"
-#include "cli/export_pools.h"
+#include "cli/name_options.h"
 #include "cli/request_options.h"
-#include "events/capture_guard.h"
-#include "output/chronicle_chrome.h"
-#include "output/html.h"
-#include "requests/load.h"
-#include "requests/timeline.h"
+#include "offline/export.h"
 
 enum {
 	OPTION_REQUESTS = 256,
-};
-
-struct options {
-	const char **captures;
-	const char *output;
-	const struct format *format;
-	struct request_options requests;
-	struct pool_export_options pools;
+	OPTION_POOL,
+	OPTION_PID,
+	OPTION_WEIGHT,
+	OPTION_STACKS,
 };
 
 struct format {
 	const char *name;
 	const char *pattern; /* of the names of outputs that call for it */
+	int (*export)(const struct export_job *job);
 	bool may_be_gzipped;
-	int (*export)(const struct options *options);
-	/* Or this, for one capture. */
-	int (*export_pools)(const char *capture, const char *output,
-			    const struct pool_export_options *options);
+	bool holds_pools;
 };
 
-static void write_capture(const struct chronicle *chronicle, bool with_host,
-			  struct chrome_writer *writer, struct traced_process **traced)
-{
-	const struct model *model = chronicle->model;
-	int *trace_pids = chronicle_chrome_write(chronicle, with_host, writer);
-
-	array_for_each(each, model->processes) {
-		const struct process *process = *each;
-		struct traced_process added = {
-			.trace_pid = trace_pids[process->index],
-			.pid = process->pid,
-			.inner_pid = process->inner_pid,
-			.host = model->host,
-			.addresses = process->addresses,
-			.start_ns = model->start_unix_ns + process->traced_from_ns,
-			.end_ns = model->start_unix_ns + model_process_end_ns(model, process),
-		};
-
-		arrput(*traced, added);
-	}
-	arrfree(trace_pids);
-}
-
-static int write_chrome(const char *path, struct chronicle **chronicles,
-			const struct request_set *requests)
-{
-	int64_t start_ns = requests ? request_set_start_ns(requests) : INT64_MAX;
-	struct traced_process *traced = NULL;
-	struct chrome_writer *writer;
-	bool several_hosts = false;
-	int err;
-
-	array_for_each(chronicle, chronicles) {
-		start_ns = MIN(start_ns, (int64_t)(*chronicle)->model->start_unix_ns);
-		several_hosts |= strcmp((*chronicle)->model->host, chronicles[0]->model->host) != 0;
-	}
-	err = chrome_writer_open(path, start_ns, &writer);
-	if (err)
-		return err;
-	array_for_each(chronicle, chronicles)
-		write_capture(*chronicle, several_hosts, writer, &traced);
-	if (requests)
-		err = timeline_write_beside(requests, writer, traced, arrlenu(traced));
-	arrfree(traced);
-	if (!err)
-		return chrome_writer_close(writer);
-	chrome_writer_discard(writer);
-	return err;
-}
-
-static int export_chrome(const struct options *options)
-{
-	struct chronicle **chronicles = NULL;
-	struct request_set *requests = NULL;
-	int err = 0;
-
-	if (options->requests.paths)
-		err = requests_load(&options->requests, &requests)
-			      ?: request_set_check_output(requests, options->output);
-	for (ptrdiff_t i = 0; !err && i < arrlen(options->captures); i++) {
-		arrput(chronicles, NULL);
-		err = chronicle_load(options->captures[i], &chronicles[i]);
-	}
-	if (!err)
-		err = write_chrome(options->output, chronicles, requests);
-	array_for_each(chronicle, chronicles)
-		chronicle_free(*chronicle);
-	arrfree(chronicles);
-	request_set_free(requests);
-	return err;
-}
-
-static int export_html(const struct options *options)
-{
-	struct out_file *file;
-	int err;
-
-	if (arrlen(options->captures) > 1 || options->requests.paths)
-		return log_error(
-			-EINVAL,
-			"a page shows one capture, and no --requests; --format chrome joins several");
-	err = out_file_open(options->output, &file);
-	if (err)
-		return err;
-	err = html_print_capture(options->captures[0], out_file_stream(file));
-	if (!err)
-		return out_file_commit(file);
-	out_file_discard(file);
-	return err;
-}
+struct options {
+	struct export_job job;
+	const struct format *format;
+	bool has_weight;
+};
 
 /* The first is the default. */
 static const struct format formats[] = {
-	{ "chrome", "*.json?(.gz)", true, .export = export_chrome },
-	{ "html", "*.htm?(l)?(.gz)", false, .export = export_html },
-	{ "pprof", "*.@(pb|pprof)?(.gz)", true, .export_pools = pool_export_pprof },
-	{ "folded", "*.folded?(.gz)", false, .export_pools = pool_export_folded },
-	{ "memscope-csv", "*.csv?(.gz)", false, .export_pools = pool_export_memscope },
+	{ "chrome", "*.json?(.gz)", export_chrome, .may_be_gzipped = true },
+	{ "html", "*.htm?(l)?(.gz)", .export = export_html },
+	{ "pprof", "*.@(pb|pprof)?(.gz)", export_pprof, .may_be_gzipped = true,
+	  .holds_pools = true },
+	{ "folded", "*.folded?(.gz)", export_folded, .holds_pools = true },
+	{ "memscope-csv", "*.csv?(.gz)", export_memscope, .holds_pools = true },
 };
 
 static const struct argp_option option_table[] = {
@@ -145,65 +47,89 @@ static const struct argp_option option_table[] = {
 	{ .doc = "More on the same timeline:" },
 	{ "requests", OPTION_REQUESTS, "DIR", 0,
 	  "vLLM request statistics, as for `tideline requests`; may be repeated", 0 },
+	{ .doc = "For pprof, folded and memscope-csv:", .group = 9 },
+	{ "pool", OPTION_POOL, "NAME",
+	  .doc = "The pool, as `report` names it (default: the heap, or else the largest; for memscope-csv, every device pool)" },
+	{ "pid", OPTION_PID, "PID", .doc = "Only this process (default: all)" },
+	{ "weight", OPTION_WEIGHT, "WHAT",
+	  .doc = "What folded counts: live-bytes, live-blocks, peak-bytes, allocated-bytes or allocs (default: live-bytes)" },
+	{ "stacks", OPTION_STACKS,
+	  .doc = "Fill memscope-csv's call stack columns, which are large" },
 	{ 0 },
 };
 
-static const struct format *find_format(const struct argp_state *state, const char *name)
+static const struct format *format_for(const char *output)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
-		if (strcmp(formats[i].name, name) == 0)
+		if (!fnmatch(formats[i].pattern, output, FNM_EXTMATCH | FNM_CASEFOLD))
 			return &formats[i];
-	argp_error(
-		state,
-		"there is no format '%s'; --format takes chrome, html, pprof, folded or memscope-csv",
-		name);
-	return NULL;
+	return formats;
 }
 
-static void settle_format(const struct argp_state *state, struct options *options)
+/* An option that the format would ignore is a mistake. */
+static void check_format(const struct argp_state *state, const struct options *options)
 {
-	for (size_t i = 0; !options->format && i < ARRAY_SIZE(formats); i++)
-		if (!fnmatch(formats[i].pattern, options->output, FNM_EXTMATCH | FNM_CASEFOLD))
-			options->format = &formats[i];
-	options->format = options->format ?: formats;
-	if (!options->format->may_be_gzipped && !fnmatch("*.gz", options->output, 0))
-		argp_error(state, "--format %s is not compressed: use `-o - | gzip`",
-			   options->format->name);
-	if (options->format->export_pools &&
-	    (arrlen(options->captures) > 1 || options->requests.paths))
-		argp_error(state, "--format %s takes one capture, and no --requests",
-			   options->format->name);
-	pool_export_check(state, &options->pools, options->format->name);
+	const struct format *format = options->format;
+	const struct export_job *job = &options->job;
+
+	if (!format->may_be_gzipped && !fnmatch("*.gz", job->output, 0))
+		argp_error(state, "--format %s is not compressed: use `-o - | gzip`", format->name);
+	if (format->export != export_chrome && (arrlen(job->captures) > 1 || job->requests.paths))
+		argp_error(
+			state,
+			"--format %s takes one capture, and no --requests; --format chrome joins several",
+			format->name);
+	if (options->has_weight && format->export != export_folded)
+		argp_error(state, "--weight is for --format folded");
+	if (job->with_stacks && format->export != export_memscope)
+		argp_error(state, "--stacks is for --format memscope-csv");
+	if (!format->holds_pools &&
+	    (job->pool || job->pid || job->names.directories || job->names.debuginfod))
+		argp_error(
+			state,
+			"--pool, --pid, --debug-dir and --debuginfod are for --format pprof, folded and memscope-csv");
 }
 
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct options *options = state->input;
+	struct export_job *job = &options->job;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->requests;
-		state->child_inputs[1] = &options->pools;
-		break;
 	case 'o':
-		options->output = arg;
+		job->output = arg;
 		break;
 	case 'f':
-		options->format = find_format(state, arg);
+		options->format = &formats[command_choice(state, "--format", arg, formats)];
 		break;
 	case OPTION_REQUESTS:
-		arrput(options->requests.paths, arg);
+		arrput(job->requests.paths, arg);
+		break;
+	case OPTION_POOL:
+		job->pool = arg;
+		break;
+	case OPTION_PID:
+		job->pid = command_count(state, "--pid", arg, 1, INT32_MAX);
+		break;
+	case OPTION_WEIGHT:
+		job->weight = command_choice(state, "--weight", arg, folded_weight_names);
+		options->has_weight = true;
+		break;
+	case OPTION_STACKS:
+		job->with_stacks = true;
 		break;
 	case ARGP_KEY_ARG:
-		arrput(options->captures, arg);
+		arrput(job->captures, arg);
 		break;
 	case ARGP_KEY_END:
-		if (!options->captures)
+		if (!job->captures) {
 			argp_error(state, "name a capture, as written by `tideline record`");
-		else if (!options->output)
+		} else if (!job->output) {
 			argp_error(state, "name the file to write, with -o");
-		else
-			settle_format(state, options);
+		} else {
+			options->format = options->format ?: format_for(job->output);
+			check_format(state, options);
+		}
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -223,36 +149,21 @@ static const struct argp argp = {
 	       "  tideline export worker.tide --requests stats/ -o serving.json\n"
 	       "  tideline export service.tide --format pprof -o heap.pb.gz\n"
 	       "  tideline export train.tide --format folded --pool torch -o torch.folded",
-	.children = (const struct argp_child[]){ { .argp = &request_options_argp },
-						 { .argp = &pool_export_argp },
-						 { 0 } },
 };
-
-static int check_output(const struct options *options)
-{
-	array_for_each(capture, options->captures)
-		if (out_file_is_same(options->output, *capture))
-			return log_error(-EINVAL, "'%s' is an input; choose another name for -o",
-					 options->output);
-	return capture_guard(options->output);
-}
 
 static int run_export(int argc, char **argv)
 {
 	struct options options = { 0 };
+	struct export_job *job = &options.job;
 	int err;
 
-	command_parse(&argp, argc, argv, &options);
-	err = check_output(&options);
-	if (!err && options.format->export)
-		err = options.format->export(&options);
-	else if (!err)
-		err = options.format->export_pools(options.captures[0], options.output,
-						   &options.pools);
-	pool_export_release(&options.pools);
-	request_options_release(&options.requests);
-	arrfree(options.captures);
-	return err ? EXIT_FAILED : 0;
+	command_parse(&argp, argc, argv, &options, { &request_options_argp, &job->requests },
+		      { &name_options_argp, &job->names });
+	err = export_check_output(job) ?: options.format->export(job);
+	request_options_release(&job->requests);
+	arrfree(job->names.directories);
+	arrfree(job->captures);
+	return exit_status_of(err);
 }
 
 COMMAND("export", "Turn captures into a timeline, a page or a profile", run_export);

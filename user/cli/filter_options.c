@@ -1,7 +1,5 @@
 #include "cli/filter_options.h"
 
-#include <string.h>
-
 #include "base/containers.h"
 #include "cli/command.h"
 
@@ -35,15 +33,6 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static void add_pids(const struct argp_state *state, struct memory_filter *filter, char *list)
-{
-	while (list) {
-		uint32_t pid = command_count(state, "--pid", strsep(&list, ","), 1, INT32_MAX);
-
-		arrput(filter->pids, pid);
-	}
-}
-
 static void set_max(struct bounds *bounds, uint64_t max)
 {
 	bounds->max = max;
@@ -63,7 +52,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 	switch (key) {
 	case 'p':
-		add_pids(state, filter, arg);
+		command_pids(state, "--pid", arg, &filter->pids);
 		break;
 	case OPTION_POOL:
 		arrput(filter->pools, arg);

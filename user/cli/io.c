@@ -1,6 +1,3 @@
-#include <limits.h>
-#include <string.h>
-
 #include "base/containers.h"
 #include "cli/command.h"
 #include "io/io_monitor.h"
@@ -87,11 +84,9 @@ static void set_format(const struct argp_state *state, enum io_format format)
 
 static enum block_grouping parse_grouping(const struct argp_state *state, const char *text)
 {
-	if (!strcmp(text, "cgroup"))
-		return BLOCK_BY_CGROUP;
-	if (strcmp(text, "process") != 0)
-		argp_error(state, "--by takes 'process' or 'cgroup', not '%s'", text);
-	return BLOCK_BY_PROCESS;
+	static const char *const owners[] = { "process", "cgroup" };
+
+	return command_choice(state, "--by", text, owners) ? BLOCK_BY_CGROUP : BLOCK_BY_PROCESS;
 }
 
 static error_t parse_io(int key, char *arg, struct argp_state *state)
@@ -106,8 +101,7 @@ static error_t parse_io(int key, char *arg, struct argp_state *state)
 		options->cgroup = arg;
 		break;
 	case 'p':
-		for (char *pid; (pid = strsep(&arg, ","));)
-			arrput(options->pids, command_count(state, "--pid", pid, 1, INT_MAX));
+		command_pids(state, "--pid", arg, &options->pids);
 		break;
 	case OPTION_DURATION:
 		options->duration_ns = parse_time(state, "--duration", arg, NS_PER_MS);
@@ -167,7 +161,7 @@ static int run_io(int argc, char **argv)
 	err = io_monitor_run(&options);
 	arrfree(options.disks);
 	arrfree(options.pids);
-	return err ? EXIT_FAILED : 0;
+	return exit_status_of(err);
 }
 
-COMMAND("io", "show the latency of block I/O, live", run_io);
+COMMAND("io", "Show the latency of block I/O, live", run_io);

@@ -48,11 +48,7 @@ static atomic_bool stop_requested;
 
 static uint64_t parse_chunk(const struct argp_state *state, const char *text)
 {
-	uint64_t bytes = command_bytes(state, "--chunk", text);
-
-	if (!bytes)
-		argp_error(state, "--chunk must be at least 1 byte");
-	return bytes;
+	return command_bytes_from(state, "--chunk", text, 1);
 }
 
 static uint64_t parse_parallel(const struct argp_state *state, const char *text)
@@ -81,11 +77,9 @@ static void parse_list(const struct argp_state *state, const char *text, uint64_
 
 static const struct bench_engine *parse_engine(const struct argp_state *state, const char *name)
 {
-	if (!strcmp(name, bench_io_uring.name))
-		return &bench_io_uring;
-	if (strcmp(name, bench_threads.name) != 0)
-		argp_error(state, "--engine takes threads or io_uring, not '%s'", name);
-	return &bench_threads;
+	const char *const names[] = { bench_threads.name, bench_io_uring.name };
+
+	return command_choice(state, "--engine", name, names) ? &bench_io_uring : &bench_threads;
 }
 
 static void check_options(const struct argp_state *state, const struct bench_options *options)
@@ -129,9 +123,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->reads = command_count(state, "--n", arg, 1, BENCH_MAX_READS);
 		break;
 	case OPTION_LEVEL_TIME:
-		options->level_ns = command_duration(state, "--level-time", arg);
-		if (!options->level_ns)
-			argp_error(state, "--level-time must be more than 0");
+		options->level_ns = command_duration_from(state, "--level-time", arg, 1);
 		break;
 	case OPTION_BUFFERED:
 		options->buffered = true;
@@ -199,7 +191,7 @@ static int run(int argc, char **argv)
 	bench_sweep_free(sweep);
 	arrfree(options.chunks);
 	arrfree(options.parallels);
-	return err ? EXIT_FAILED : 0;
+	return exit_status_of(err);
 }
 
 COMMAND("iobench", "Measure what the storage under a file can deliver", run);

@@ -39,7 +39,7 @@ static int refuse_command(const char *typed)
 
 static int dispatch(int argc, char **argv)
 {
-	static char title[64];
+	char title[64];
 
 	if (!strcmp(argv[0], "--help") || !strcmp(argv[0], "-h") || !strcmp(argv[0], "help")) {
 		print_usage(stdout);

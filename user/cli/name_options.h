@@ -5,5 +5,5 @@
 
 #include "elf/late_names.h"
 
-/* An argp child, whose input is a zeroed struct late_names_options. */
+/* A command_part, whose input is a zeroed struct late_names_options. */
 extern const struct argp name_options_argp;

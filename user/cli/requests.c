@@ -3,19 +3,7 @@
 #include "base/out_file.h"
 #include "cli/command.h"
 #include "cli/request_options.h"
-#include "events/capture_guard.h"
-#include "requests/load.h"
-#include "requests/merged_workers.h"
-#include "requests/summary.h"
-#include "requests/timeline.h"
-
-struct options {
-	struct request_options input;
-	const char *trace_path;
-	const char *merged_path;
-	size_t top;
-	bool json;
-};
+#include "offline/convert.h"
 
 enum {
 	OPTION_MERGED_WORKERS = 0x100,
@@ -34,16 +22,11 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static bool is_stdout(const char *path)
-{
-	return path && (!strcmp(path, "-") || !strcmp(path, "/dev/stdout"));
-}
-
-static void check_outputs(const struct argp_state *state, const struct options *options)
+static void check_outputs(const struct argp_state *state, const struct conversion *options)
 {
 	const char *trace = options->trace_path, *merged = options->merged_path;
 
-	if (is_stdout(trace) + is_stdout(merged) + options->json > 1)
+	if (out_file_is_stdout(trace) + out_file_is_stdout(merged) + options->json > 1)
 		argp_error(
 			state,
 			"only one of the trace, --merged-workers and --json can go to standard output");
@@ -58,12 +41,9 @@ static void check_outputs(const struct argp_state *state, const struct options *
 /* NOLINTNEXTLINE(readability-non-const-parameter): argp fixes the signature */
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
-	struct options *options = state->input;
+	struct conversion *options = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->input;
-		break;
 	case 'o':
 		options->trace_path = arg;
 		break;
@@ -91,64 +71,27 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	return 0;
 }
 
-static int write_trace(const struct request_set *set, const char *path)
-{
-	struct chrome_writer *writer;
-	int err = chrome_writer_open(path, request_set_start_ns(set), &writer);
-
-	if (err)
-		return err;
-	timeline_write(set, writer);
-	return chrome_writer_close(writer);
-}
-
-static int write_outputs(struct request_set *set, const struct options *options)
-{
-	const char *trace = options->trace_path, *merged = options->merged_path;
-	struct summary summary;
-	int err = 0;
-
-	if ((trace && (err = request_set_check_output(set, trace))) ||
-	    (merged && (err = request_set_check_output(set, merged))) ||
-	    (err = capture_guard(trace) ?: capture_guard(merged)) ||
-	    (merged && (err = merged_workers_write(set, merged))) ||
-	    (trace && (err = write_trace(set, trace))))
-		return err;
-
-	summary_compute(&summary, set, options->top);
-	if (options->json)
-		summary_print_json(&summary, stdout);
-	else
-		summary_print_text(&summary,
-				   is_stdout(trace) || is_stdout(merged) ? stderr : stdout);
-	summary_release(&summary);
-	return 0;
-}
-
 static int run(int argc, char **argv)
 {
 	const struct argp argp = {
 		option_table,
 		parse_option,
 		"CSV_OR_DIR...",
-		"Turn vLLM request statistics into a timeline and a latency summary.\v"
-		"A folder is searched for the request table, the scheduler's vllm_schedule_*.json, worker "
-		"files and request workbooks. Any of them is enough. Open the trace at ui.perfetto.dev.\n\n"
-		"Examples:\n"
-		"  tideline requests logs -o trace.json.gz\n"
-		"  tideline requests requests.csv --steps workers -o trace.json --json\n"
-		"  tideline requests logs --from 60s --to 90s --slowest 20 -o slow.json",
-		.children = (const struct argp_child[]){ { .argp = &request_options_argp }, { 0 } },
+		.doc = "Turn vLLM request statistics into a timeline and a latency summary.\v"
+		       "A folder is searched for the request table, the scheduler's vllm_schedule_*.json, worker "
+		       "files and request workbooks. Any of them is enough. Open the trace at ui.perfetto.dev.\n\n"
+		       "Examples:\n"
+		       "  tideline requests logs -o trace.json.gz\n"
+		       "  tideline requests requests.csv --steps workers -o trace.json --json\n"
+		       "  tideline requests logs --from 60s --to 90s --slowest 20 -o slow.json",
 	};
-	struct options options = { .top = 10 };
-	struct request_set *set = NULL;
+	struct conversion options = { .top = 10 };
 	int err;
 
-	command_parse(&argp, argc, argv, &options);
-	err = requests_load(&options.input, &set) ?: write_outputs(set, &options);
-	request_set_free(set);
+	command_parse(&argp, argc, argv, &options, { &request_options_argp, &options.input });
+	err = convert_run(&options);
 	request_options_release(&options.input);
-	return err ? EXIT_FAILED : 0;
+	return exit_status_of(err);
 }
 
 COMMAND("requests", "Turn vLLM request statistics into a timeline and a summary", run);

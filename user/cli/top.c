@@ -1,5 +1,3 @@
-#include <string.h>
-
 #include "cli/command.h"
 #include "cli/target_options.h"
 #include "top/top.h"
@@ -23,36 +21,23 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static enum site_order find_order(const struct argp_state *state, const char *name)
-{
-	for (int order = 0; order < SITE_ORDERS; order++)
-		if (strcmp(site_order_names[order], name) == 0)
-			return order;
-	argp_error(state, "there is no order '%s'; --sort takes live, growth or rate", name);
-	return BY_LIVE;
-}
-
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct top_options *options = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->session;
-		break;
 	case KEY_INTERVAL:
-		options->interval_ns = command_duration(state, "--interval", arg);
-		if (options->interval_ns < MIN_INTERVAL_NS)
-			argp_error(state, "--interval must be at least 100ms");
+		options->interval_ns =
+			command_duration_from(state, "--interval", arg, MIN_INTERVAL_NS);
 		break;
 	case KEY_SORT:
-		options->order = find_order(state, arg);
+		options->order = command_choice(state, "--sort", arg, site_order_names);
 		break;
 	case KEY_TOP:
 		options->plain_sites = command_count(state, "--top", arg, 1, SNAPSHOT_SITES);
 		break;
 	case KEY_DURATION:
-		target_options_set_duration(state, &options->session, arg);
+		options->session.duration_ns = command_duration_from(state, "--duration", arg, 1);
 		break;
 	case ARGP_KEY_END:
 		target_options_require(state, &options->session);
@@ -67,27 +52,26 @@ static const struct argp argp = {
 	option_table,
 	parse_option,
 	"-p PID\n-- COMMAND...",
-	"Watch pools, the sites that hold or leak most, and disk latency, live. Press ? for the keys. Where the output is no terminal, print a plain snapshot at each interval."
-	"\vExamples:\n"
-	"  sudo tideline top -p $(pidof redis-server)\n"
-	"  sudo tideline top --sort growth -- python3 train.py\n"
-	"  sudo tideline top -p 42 --interval 10s --duration 1h > memory.log",
-	.children = (const struct argp_child[]){ { .argp = &target_options_argp }, { 0 } },
+	.doc = "Watch pools, the sites that hold or leak most, and disk latency, live. Press ? for the keys. Where the output is no terminal, print a plain snapshot at each interval."
+	       "\vExamples:\n"
+	       "  sudo tideline top -p $(pidof redis-server)\n"
+	       "  sudo tideline top --sort growth -- python3 train.py\n"
+	       "  sudo tideline top -p 42 --interval 10s --duration 1h > memory.log",
 };
 
 static int run(int argc, char **argv)
 {
 	struct top_options options = {
-		.session.tracer.measures_overhead = true,
 		.interval_ns = NS_PER_SEC,
 		.plain_sites = 5,
 	};
 	int command_status = 0, err;
 
-	command_parse(&argp, argc, argv, &options);
+	command_parse(&argp, argc, argv, &options, { &target_options_argp, &options.session });
+	options.session.tracer.measures_overhead = true;
 	err = top_run(&options, &command_status);
 	target_options_release(&options.session);
-	return command_status ?: err ? EXIT_FAILED : 0;
+	return command_status ?: exit_status_of(err);
 }
 
 COMMAND("top", "Watch a process's memory, live", run);
