@@ -6,7 +6,7 @@
 
 struct watched {
 	struct story *story;
-	struct sampler *sampler;
+	struct camera *camera;
 	struct snapshot *snapshot;
 };
 
@@ -15,7 +15,7 @@ static void release(void *argument)
 	struct watched *watched = argument;
 
 	snapshot_free(watched->snapshot);
-	sampler_free(watched->sampler);
+	camera_free(watched->camera);
 	free(watched);
 }
 
@@ -23,7 +23,7 @@ static struct watched *watch(void)
 {
 	struct watched *watched = xcalloc(1, sizeof(*watched));
 
-	*watched = (struct watched){ story_begin(), .sampler = sampler_new() };
+	*watched = (struct watched){ story_begin(), .camera = camera_new() };
 	scope_defer(release, watched);
 	return watched;
 }
@@ -33,7 +33,7 @@ static const struct snapshot *look_at(struct watched *watched, uint64_t ms)
 	watched->story->now_ns = ms * NS_PER_MS;
 	story_tell(watched->story, EVENT_RSS, .rss.anonymous_bytes = MIB);
 	snapshot_free(watched->snapshot);
-	return watched->snapshot = sampler_take(watched->sampler, watched->story->model);
+	return watched->snapshot = camera_take(watched->camera, watched->story->model);
 }
 
 static void churn(struct story *story, uint32_t stack, int count)
@@ -90,11 +90,10 @@ static void tell_interval(struct watched *watched, uint64_t ms, uint64_t latency
 
 	histogram_add(&latency, latency_ns);
 	packed = histogram_pack(&latency);
-	sampler_apply(
-		watched->sampler,
-		&(struct event){ EVENT_IO_INTERVAL, .time_ns = ms * NS_PER_MS,
-				 .io_interval = { 1, IO_READ, kernel, 4096,
-						  .device_ns = { packed, arrlen(packed) } } });
+	camera_apply(watched->camera,
+		     &(struct event){ EVENT_IO_INTERVAL, .time_ns = ms * NS_PER_MS,
+				      .io_interval = { 1, IO_READ, kernel, 4096,
+						       .device_ns = { packed, arrlen(packed) } } });
 	arrfree(packed);
 	histogram_clear(&latency);
 }
@@ -115,6 +114,53 @@ TEST(disks_are_of_the_last_ten_seconds)
 	assert_int_equal(disk->device_ns.max, 300);
 	assert_int_equal(disk->bytes, 8192);
 	assert_null(look_at(watched, 17000)->disks);
+}
+
+static const char *printed(struct page *page)
+{
+	const char *path = temp_path("page");
+	FILE *file = xchecked(fopen(path, "we"));
+
+	page_print(page, file);
+	page_clear(page);
+	fclose(file);
+	return file_contents(path, NULL);
+}
+
+TEST(the_narrowest_window_has_whole_figures)
+{
+	struct watched *watched = watch();
+	struct page page = { .width = 60 };
+
+	story_tell(watched->story, EVENT_DISK, .disk = { 1, "nvme0n1" });
+	tell_interval(watched, 1000, 262 * NS_PER_MS, false);
+	look_at(watched, 2000);
+	watched->snapshot->lost = 9876543;
+	watched->snapshot->status.overhead = 0.125;
+	tables_title(&page, watched->snapshot, "PAUSED");
+	tables_disks(&page, watched->snapshot, 1);
+	assert_contains(squeezed(printed(&page)),
+			"PAUSED 0:00:02 overhead 12.5% lost 9,876,543 "
+			"DISK (host, last 10 s) REQUESTS P99 MAX nvme0n1 read 1 262 ms 262 ms");
+}
+
+TEST(a_cut_leaves_a_figure_whole_or_out)
+{
+	static const char *const figures[] = { "1,234,567", "12.5 MiB", "185 KiB/s", "262 ms",
+					       "9.5%" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		for (int width = 1; width < 30; width++) {
+			struct page page = { width, .unicode = width % 2 };
+			const char *line;
+
+			page_add(&page, STYLE_PLAIN, "has %s: and more", figures[i]);
+			page_end_line(&page);
+			line = printed(&page);
+			if (width >= 16 || strpbrk(line, "0123456789"))
+				assert_contains(line, figures[i]);
+		}
+	}
 }
 
 static struct monitor *crowded_monitor(void)
@@ -175,6 +221,8 @@ int main(void)
 		SCOPED_TEST(rates_are_of_the_time_that_was_traced),
 		SCOPED_TEST(of_many_sites_the_largest_are_kept_in_order),
 		SCOPED_TEST(disks_are_of_the_last_ten_seconds),
+		SCOPED_TEST(the_narrowest_window_has_whole_figures),
+		SCOPED_TEST(a_cut_leaves_a_figure_whole_or_out),
 		SCOPED_TEST(at_any_size_and_after_any_keys_text_is_harmless_and_within_the_screen),
 	};
 

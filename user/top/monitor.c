@@ -15,7 +15,7 @@ struct monitor {
 
 	pthread_mutex_t lock; /* of the rest */
 	struct keeper *keeper;
-	struct sampler *sampler;
+	struct camera *camera;
 	struct tracing_status status;
 };
 
@@ -24,7 +24,7 @@ struct monitor *monitor_new(void)
 	struct monitor *monitor = xcalloc(1, sizeof(*monitor));
 
 	monitor->spool = spool_new(SIZE_MAX);
-	monitor->sampler = sampler_new();
+	monitor->camera = camera_new();
 	pthread_mutex_init(&monitor->lock, NULL);
 	/* Without a directory, it cannot fail. */
 	keeper_open(&(struct keeper_options){ .period_ns = UINT64_MAX }, 0, &monitor->keeper);
@@ -34,7 +34,7 @@ struct monitor *monitor_new(void)
 void monitor_free(struct monitor *monitor)
 {
 	keeper_close(monitor->keeper);
-	sampler_free(monitor->sampler);
+	camera_free(monitor->camera);
 	spool_free(monitor->spool);
 	free(monitor);
 }
@@ -54,7 +54,7 @@ static void apply(void *context, const struct event *event)
 	struct monitor *monitor = context;
 
 	keeper_apply(monitor->keeper, event);
-	sampler_apply(monitor->sampler, event);
+	camera_apply(monitor->camera, event);
 }
 
 static int catch_up(struct monitor *monitor)
@@ -97,7 +97,7 @@ struct snapshot *monitor_snapshot(struct monitor *monitor)
 	struct snapshot *snapshot;
 
 	pthread_mutex_lock(&monitor->lock);
-	snapshot = sampler_take(monitor->sampler, keeper_model(monitor->keeper));
+	snapshot = camera_take(monitor->camera, keeper_model(monitor->keeper));
 	snapshot->status = monitor->status;
 	snapshot->lost = loss_counts_total(&keeper_totals(monitor->keeper)->lost);
 	pthread_mutex_unlock(&monitor->lock);

@@ -1,5 +1,6 @@
 #include "top/page.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <string.h>
 #include <unistr.h>
@@ -7,6 +8,8 @@
 
 #include "base/containers.h"
 #include "base/text.h"
+
+#define UNIT_LETTERS 5 /* as in "KiB/s" */
 
 void page_clear(struct page *page)
 {
@@ -47,12 +50,61 @@ static int cut(char *text, int room, bool unicode)
 	return columns;
 }
 
-static void add_text(struct page *page, enum style style, const char *text, int room)
+/* A part of a number, or a number without all of its unit, reads as another number. */
+static void drop_last_figure(char *text)
 {
-	struct span span = { page->line, page->column, style, text_printable(text) };
+	char *const end = strchr(text, '\0');
+	char *start = end;
 
-	page->column += cut(span.text, MIN(room, page->width - page->column), page->unicode);
+	while (start > text && end - start < UNIT_LETTERS &&
+	       (isalpha((uint8_t)start[-1]) || start[-1] == '/'))
+		start--;
+	if (start > text && start[-1] == ' ')
+		start--;
+	if (start > text && start == end && strchr(".,", start[-1]))
+		start--;
+	if (start == text || !isdigit((uint8_t)start[-1]))
+		return;
+	while (start > text && strchr("0123456789.,", start[-1]))
+		start--;
+	*start = '\0';
+}
+
+static void add_span(struct page *page, enum style style, const char *text, int room)
+{
+	struct span span = { page->line, page->column, style, xstrdup(text) };
+
+	page->column += cut(span.text, room, page->unicode);
 	arrput(page->spans, span);
+}
+
+static void pad_to(struct page *page, enum style style, int column)
+{
+	char *blanks = xasprintf("%*s", MAX(column - page->column, 0), "");
+
+	add_span(page, style, blanks, page->width - page->column);
+	free(blanks);
+}
+
+/* What does not fit before column `end` is cut, and marked as such. */
+static void add_text(struct page *page, enum style style, const char *text, int end)
+{
+	const char *mark = page->unicode ? "\u2026" : "..";
+	char *safe = text_printable(text);
+	int room = end - page->column, blanks = 0;
+
+	for (const char *last = strchr(safe, '\0'); last > safe && last[-1] == ' '; last--)
+		blanks++;
+	if (u8_strwidth((const uint8_t *)safe, "UTF-8") - blanks <= room) {
+		add_span(page, style, safe, room);
+	} else {
+		cut(safe, room - page_columns_of(mark), page->unicode);
+		drop_last_figure(safe);
+		add_span(page, style, safe, room);
+		add_span(page, style, mark, end - page->column);
+		pad_to(page, style, end);
+	}
+	free(safe);
 }
 
 void page_add(struct page *page, enum style style, const char *format, ...)
@@ -68,17 +120,12 @@ void page_add(struct page *page, enum style style, const char *format, ...)
 
 void page_cell(struct page *page, enum style style, int columns, const char *text)
 {
-	int room = abs(columns), needed = page_columns_of(text);
-	int end = MIN(page->column + room, page->width);
+	int end = MIN(page->column + abs(columns), page->width);
 
-	if (needed > room && room > 2) {
-		add_text(page, style, text, room - (page->unicode ? 1 : 2));
-		page_add(page, style, "%s", page->unicode ? "\u2026" : "..");
-	} else {
-		page_add(page, style, "%*s", MAX(columns - needed, 0), "");
-		add_text(page, style, text, room);
-	}
-	page_add(page, style, "%*s", MAX(end - page->column, 0), "");
+	if (columns > 0)
+		pad_to(page, style, end - page_columns_of(text));
+	add_text(page, style, text, end);
+	pad_to(page, style, end);
 }
 
 void page_end_line(struct page *page)

@@ -1,4 +1,7 @@
-/* Lines of styled text, made printable and cut to a width, for a screen or a stream. */
+/*
+ * Lines of styled text, made printable and cut to a width, for a screen or a stream.
+ * A cut is marked, and never leaves a part of a figure.
+ */
 #pragma once
 
 #include <stdbool.h>

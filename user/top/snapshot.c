@@ -27,70 +27,70 @@ struct disk_interval {
 	struct disk_row row;
 };
 
-struct sampler {
+struct camera {
 	struct trail *trails;
 	struct disk_interval *intervals;
 	uint32_t last_id;
 	uint64_t snapshots;
-	uint64_t sampled_ns;
+	uint64_t taken_ns;
 	uint64_t carried_ns;
 };
 
-struct sampler *sampler_new(void)
+struct camera *camera_new(void)
 {
-	struct sampler *sampler = xcalloc(1, sizeof(*sampler));
+	struct camera *camera = xcalloc(1, sizeof(*camera));
 
-	sh_new_strdup(sampler->trails);
-	return sampler;
+	sh_new_strdup(camera->trails);
+	return camera;
 }
 
 /* Of the pools that the model no longer has. */
-static void drop_trails(struct sampler *sampler)
+static void drop_trails(struct camera *camera)
 {
-	for (ptrdiff_t i = shlen(sampler->trails) - 1; i >= 0; i--) {
-		struct trail *trail = &sampler->trails[i];
+	for (ptrdiff_t i = shlen(camera->trails) - 1; i >= 0; i--) {
+		struct trail *trail = &camera->trails[i];
 
-		if (trail->seen == sampler->snapshots)
+		if (trail->seen == camera->snapshots)
 			continue;
 		arrfree(trail->levels);
 		arrfree(trail->site_allocs);
-		shdel(sampler->trails, trail->key);
+		shdel(camera->trails, trail->key);
 	}
 }
 
-static void drop_intervals(struct sampler *sampler, uint64_t now_ns)
+static void drop_intervals(struct camera *camera, uint64_t now_ns)
 {
 	ptrdiff_t old = 0;
 
-	while (old < arrlen(sampler->intervals) &&
-	       sampler->intervals[old].time_ns + SNAPSHOT_DISK_SECONDS * NS_PER_SEC <= now_ns)
-		histogram_clear(&sampler->intervals[old++].row.device_ns);
+	while (old < arrlen(camera->intervals) &&
+	       camera->intervals[old].time_ns + SNAPSHOT_DISK_SECONDS * NS_PER_SEC <= now_ns)
+		histogram_clear(&camera->intervals[old++].row.device_ns);
 	if (old)
-		arrdeln(sampler->intervals, 0, old);
+		arrdeln(camera->intervals, 0, old);
 }
 
-void sampler_free(struct sampler *sampler)
+void camera_free(struct camera *camera)
 {
-	sampler->snapshots++;
-	drop_trails(sampler);
-	drop_intervals(sampler, UINT64_MAX);
-	shfree(sampler->trails);
-	arrfree(sampler->intervals);
-	free(sampler);
+	camera->snapshots++;
+	drop_trails(camera);
+	drop_intervals(camera, UINT64_MAX);
+	shfree(camera->trails);
+	arrfree(camera->intervals);
+	free(camera);
 }
 
-void sampler_apply(struct sampler *sampler, const struct event *event)
+void camera_apply(struct camera *camera, const struct event *event)
 {
 	const struct event_io_interval *io = &event->io_interval;
 	struct disk_interval added;
 
 	if (event->kind != EVENT_IO_INTERVAL || io->kernel_only)
 		return;
-	drop_intervals(sampler, event->time_ns);
+	drop_intervals(camera, event->time_ns);
 	added = (struct disk_interval){ event->time_ns, { io->disk, io->op, .bytes = io->bytes } };
 	if (!histogram_unpack(&added.row.device_ns, io->device_ns.items, io->device_ns.count) &&
 	    added.row.device_ns.count)
-		arrput(sampler->intervals, added);
+		arrput(camera->intervals, added);
 }
 
 static int compare_disks(const void *left, const void *right)
@@ -100,12 +100,12 @@ static int compare_disks(const void *left, const void *right)
 	return COMPARE(b->device_ns.sum, a->device_ns.sum) ?: COMPARE(a->disk, b->disk);
 }
 
-static struct disk_row *sum_disks(struct sampler *sampler, const struct model *model)
+static struct disk_row *sum_disks(struct camera *camera, const struct model *model)
 {
 	struct disk_row *rows = NULL;
 
-	drop_intervals(sampler, model->now_ns);
-	array_for_each(interval, sampler->intervals) {
+	drop_intervals(camera, model->now_ns);
+	array_for_each(interval, camera->intervals) {
 		const struct disk_row *part = &interval->row;
 		ptrdiff_t i = 0;
 
@@ -125,10 +125,10 @@ static struct disk_row *sum_disks(struct sampler *sampler, const struct model *m
 }
 
 /* For how long the pool's probes were on since the last snapshot; NAN if too briefly to judge. */
-static double traced_seconds(const struct sampler *sampler, const struct model *model,
+static double traced_seconds(const struct camera *camera, const struct model *model,
 			     const struct pool *pool)
 {
-	uint64_t from_ns = MAX(sampler->sampled_ns, pool->family->process->traced_from_ns);
+	uint64_t from_ns = MAX(camera->taken_ns, pool->family->process->traced_from_ns);
 	uint64_t ns = pool->family->windows ? 0 : model->now_ns - MIN(from_ns, model->now_ns);
 
 	array_for_each(window, pool->family->windows) {
@@ -137,7 +137,7 @@ static double traced_seconds(const struct sampler *sampler, const struct model *
 		ns += end_ns - MIN(MAX(window->start_ns, from_ns), end_ns);
 	}
 	/* A renewed model numbers its sites afresh. */
-	if (ns < MIN_RATE_NS || model->carried_ns != sampler->carried_ns)
+	if (ns < MIN_RATE_NS || model->carried_ns != camera->carried_ns)
 		return NAN;
 	return (double)ns / NS_PER_SEC;
 }
@@ -196,7 +196,7 @@ static void add_sites(struct pool_row *pool, const struct pool_summary *summary,
 	pool->allocs_per_s = allocs / seconds;
 }
 
-static struct trail *extend_trail(struct sampler *sampler, const struct pool *pool)
+static struct trail *extend_trail(struct camera *camera, const struct pool *pool)
 {
 	const struct family *family = pool->family;
 	char *key = xasprintf("%u %llu %d %u %s", family->process->pid,
@@ -204,11 +204,11 @@ static struct trail *extend_trail(struct sampler *sampler, const struct pool *po
 			      family->allocator, family->name);
 	struct trail *trail;
 
-	if (shgeti(sampler->trails, key) < 0)
-		shputs(sampler->trails, ((struct trail){ key, .id = ++sampler->last_id }));
-	trail = shgetp(sampler->trails, key);
+	if (shgeti(camera->trails, key) < 0)
+		shputs(camera->trails, ((struct trail){ key, .id = ++camera->last_id }));
+	trail = shgetp(camera->trails, key);
 	free(key);
-	trail->seen = sampler->snapshots;
+	trail->seen = camera->snapshots;
 	trail->peak_bytes = MAX(trail->peak_bytes, pool->peak_bytes);
 	if (trail->ended)
 		return trail;
@@ -219,12 +219,12 @@ static struct trail *extend_trail(struct sampler *sampler, const struct pool *po
 	return trail;
 }
 
-static struct pool_row describe_pool(struct sampler *sampler, const struct model *model,
+static struct pool_row describe_pool(struct camera *camera, const struct model *model,
 				     const struct pool_summary *summary)
 {
 	const struct pool *pool = summary->pool;
 	const struct process *process = pool->family->process;
-	struct trail *trail = extend_trail(sampler, pool);
+	struct trail *trail = extend_trail(camera, pool);
 	struct pool_row row = {
 		.id = trail->id,
 		.name = xstrdup(wording_pool(pool).text),
@@ -244,7 +244,7 @@ static struct pool_row describe_pool(struct sampler *sampler, const struct model
 
 	array_for_each(level, trail->levels)
 		arrput(row.levels, *level);
-	add_sites(&row, summary, trail, traced_seconds(sampler, model, pool));
+	add_sites(&row, summary, trail, traced_seconds(camera, model, pool));
 	return row;
 }
 
@@ -257,14 +257,14 @@ static int compare_processes(const void *left, const void *right)
 		       ?: COMPARE(a->process->index, b->process->index);
 }
 
-struct snapshot *sampler_take(struct sampler *sampler, const struct model *model)
+struct snapshot *camera_take(struct camera *camera, const struct model *model)
 {
 	struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));
 	struct summary *summary = summary_new(model);
 
-	sampler->snapshots++;
+	camera->snapshots++;
 	snapshot->time_ns = model->now_ns;
-	snapshot->disks = sum_disks(sampler, model);
+	snapshot->disks = sum_disks(camera, model);
 	if (arrlen(model->processes) == 1)
 		snapshot->process = xstrdup(wording_process(model->processes[0]).text);
 	array_for_each(notice, model->notices)
@@ -273,11 +273,11 @@ struct snapshot *sampler_take(struct sampler *sampler, const struct model *model
 	array_for_each(process, summary->processes)
 		array_for_each(pool, process->pools)
 			if (pool->sites || pool->pool->knows_reserved)
-				arrput(snapshot->pools, describe_pool(sampler, model, pool));
+				arrput(snapshot->pools, describe_pool(camera, model, pool));
 	summary_free(summary);
-	drop_trails(sampler);
-	sampler->sampled_ns = model->now_ns;
-	sampler->carried_ns = model->carried_ns;
+	drop_trails(camera);
+	camera->taken_ns = model->now_ns;
+	camera->carried_ns = model->carried_ns;
 	return snapshot;
 }
 

@@ -75,12 +75,12 @@ struct snapshot {
 };
 
 /* Remembers what rates and levels need from one snapshot to the next. */
-struct sampler;
+struct camera;
 
-struct sampler *sampler_new(void);
-void sampler_free(struct sampler *sampler);
+struct camera *camera_new(void);
+void camera_free(struct camera *camera);
 /* Takes every event, for the disks' sake. */
-void sampler_apply(struct sampler *sampler, const struct event *event);
+void camera_apply(struct camera *camera, const struct event *event);
 /* Leaves status and lost to the caller. */
-struct snapshot *sampler_take(struct sampler *sampler, const struct model *model);
+struct snapshot *camera_take(struct camera *camera, const struct model *model);
 void snapshot_free(struct snapshot *snapshot); /* NULL is fine */

@@ -7,24 +7,18 @@
 #include "output/layout.h"
 #include "output/wording.h"
 
-#define NUMBER_COLUMNS	  10
-#define GROWTH_COLUMNS	  13
-#define DISK_COLUMNS	  26
-#define MIN_SPARK_COLUMNS 10
-#define HIGH_OVERHEAD	  0.15
-#define WIDE		  100
-#define PLAIN_POOLS	  20
+#define NUMBER_COLUMNS	    10
+#define GROWTH_COLUMNS	    13
+#define DISK_COLUMNS	    26
+#define DISK_FIGURES	    5
+#define MIN_SPARK_COLUMNS   10
+#define MIN_PROCESS_COLUMNS 16
+#define TITLE		    "tideline top  "
+#define HIGH_OVERHEAD	    0.15
+#define WIDE		    100
+#define PLAIN_POOLS	    20
 /* A level that moves by less than this share of its height is not stretched to look steep. */
 #define MIN_SPARK_RANGE 0.05
-
-static struct words rate_text(double per_s)
-{
-	if (isnan(per_s))
-		return words_of("-");
-	if (per_s > 0 && per_s < 9.95)
-		return words_of("%.1f", per_s);
-	return words_of("%s", units_count(llround(per_s)).text);
-}
 
 /* Exact while it fits its column. */
 static struct words count_text(uint64_t count)
@@ -32,6 +26,15 @@ static struct words count_text(uint64_t count)
 	if (count < 10000000)
 		return words_of("%s", units_count(count).text);
 	return words_of("%.1f M", count / 1e6);
+}
+
+static struct words rate_text(double per_s)
+{
+	if (isnan(per_s))
+		return words_of("-");
+	if (per_s > 0 && per_s < 9.95)
+		return words_of("%.1f", per_s);
+	return count_text(llround(per_s));
 }
 
 static struct words growth_text(double bytes_per_s)
@@ -67,7 +70,8 @@ void tables_title(struct page *page, const struct snapshot *snapshot, const char
 	int right = strlen(time.text) + strlen(overhead.text) + strlen(lost.text) +
 		    (state ? strlen(state) + 2 : 0);
 
-	page_add(page, STYLE_STRONG, "tideline top  ");
+	if (page->width - right >= (int)strlen(TITLE) + MIN_PROCESS_COLUMNS)
+		page_add(page, STYLE_STRONG, TITLE);
 	page_cell(page, STYLE_PLAIN, -MAX(page->width - page->column - right, 0),
 		  snapshot->process ?: words_of("%zu running", snapshot->status.processes).text);
 	if (state)
@@ -164,29 +168,36 @@ void tables_pools(struct page *page, const struct snapshot *snapshot, struct slo
 	}
 }
 
+/* A narrow page goes without the bytes, and then without the median. */
+static void add_disk_line(struct page *page, enum style style, const char *name,
+			  const char *const figures[DISK_FIGURES])
+{
+	int left_out = DISK_FIGURES - (page->width - DISK_COLUMNS) / NUMBER_COLUMNS;
+
+	page_cell(page, style, -DISK_COLUMNS, name);
+	for (int i = 0; i < DISK_FIGURES; i++)
+		if (i == 0 || i > left_out)
+			add_number(page, style, figures[i]);
+	end_with(page, style, "");
+}
+
 void tables_disks(struct page *page, const struct snapshot *snapshot, int count)
 {
-	static const char *const titles[] = { "REQUESTS", "BYTES", "P50", "P99", "MAX" };
-
-	page_cell(page, STYLE_HEADING, -DISK_COLUMNS,
-		  words_of("  DISK (host, last %d s)", SNAPSHOT_DISK_SECONDS).text);
-	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
-		add_number(page, STYLE_HEADING, titles[i]);
-	end_with(page, STYLE_HEADING, "");
+	add_disk_line(page, STYLE_HEADING,
+		      words_of("  DISK (host, last %d s)", SNAPSHOT_DISK_SECONDS).text,
+		      (const char *[]){ "REQUESTS", "BYTES", "P50", "P99", "MAX" });
 	for (int i = 0; i < MIN(count, arrlen(snapshot->disks)); i++) {
 		const struct disk_row *disk = &snapshot->disks[i];
 		const struct histogram *latency = &disk->device_ns;
 
-		page_cell(page, STYLE_PLAIN, -DISK_COLUMNS,
-			  words_of("  %s %s", disk->name, io_op_name(disk->op)).text);
-		add_number(page, STYLE_PLAIN, count_text(latency->count).text);
-		add_number(page, STYLE_PLAIN, units_bytes(disk->bytes).text);
-		add_number(page, STYLE_PLAIN,
-			   units_duration(histogram_percentile(latency, 0.5)).text);
-		add_number(page, STYLE_PLAIN,
-			   units_duration(histogram_percentile(latency, 0.99)).text);
-		add_number(page, STYLE_PLAIN, units_duration(latency->max).text);
-		page_end_line(page);
+		add_disk_line(
+			page, STYLE_PLAIN,
+			words_of("  %s %s", disk->name, io_op_name(disk->op)).text,
+			(const char *[]){ count_text(latency->count).text,
+					  units_bytes(disk->bytes).text,
+					  units_duration(histogram_percentile(latency, 0.5)).text,
+					  units_duration(histogram_percentile(latency, 0.99)).text,
+					  units_duration(latency->max).text });
 	}
 }
 
