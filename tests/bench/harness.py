@@ -114,6 +114,12 @@ class Bench:
         return statistics.median(self.seconds(lambda: self.run(argv, subprocess.DEVNULL))
                                  for _ in range(repeats))
 
+    def peak_mib(self, argv):
+        """A program's peak resident memory."""
+        kib = self.folder / "peak"
+        self.run([self.tool("time"), "-f", "%M", "-o", kib, *argv], subprocess.DEVNULL)
+        return int(kib.read_text()) / 1024
+
     @staticmethod
     def seconds(action):
         start = time.perf_counter()
@@ -123,6 +129,13 @@ class Bench:
     def start(self, argv):
         self.processes.append(Process(argv, self.folder / f"{len(self.processes)}.log"))
         return self.processes[-1]
+
+    def private_allocators(self):
+        """A launcher for bpftrace's target: even with -p, it probes every user of a library."""
+        for name in ("libc.so.6", "libjemalloc.so.2"):
+            if not (self.folder / name).exists():
+                shutil.copy(self.run(["cc", f"-print-file-name={name}"]).strip(), self.folder)
+        return ["env", f"LD_LIBRARY_PATH={self.folder}"]
 
     def record(self, pid, *options):
         """Attaches `tideline record` and returns it, with a .capture, once its probes are live."""
