@@ -1,16 +1,23 @@
-# What is loaded into a target: the hook library and the Python module.
+# What is loaded into a target: the hook library, the sampler and the Python module.
 
 HOOK := $(BUILD)/libascend_kernel_hook.so
-HOOK_SOURCES := $(wildcard user/hook/*.c)
+SAMPLER := $(BUILD)/libtideline_sampler.so
+SAMPLER_SOURCES := $(wildcard user/hook/sampler*.c)
+HOOK_SOURCES := $(filter-out $(SAMPLER_SOURCES),$(wildcard user/hook/*.c))
 
-all: $(HOOK) $(BUILD)/python/tideline.py
+all: $(HOOK) $(SAMPLER) $(BUILD)/python/tideline.py
 
-# Never unloaded, since MSTX and NVTX keep pointers into it. libdl is for older targets. The
-# default libraries would make it need glibc's loader by name, and a musl program would not start.
-$(HOOK): $(HOOK_SOURCES) $(wildcard user/hook/*.h bpf/hook_*.h)
+$(HOOK): $(HOOK_SOURCES)
+$(SAMPLER): $(SAMPLER_SOURCES)
+# Exceptions pass through its frames, and its calls of malloc are meant as written.
+$(SAMPLER): PRELOAD_FLAGS := -fasynchronous-unwind-tables -fno-builtin
+
+# Never unloaded, since others keep pointers into them. libdl is for older targets. The default
+# libraries would make them need glibc's loader by name, and a musl program would not start.
+$(HOOK) $(SAMPLER): $(wildcard user/hook/*.h bpf/hook_*.h bpf/sampler_abi.h)
 	$(call step,CC)
-	$(Q)$(CC) $(C_FLAGS) $(CFLAGS) -shared -fPIC -fvisibility=hidden -fno-plt \
-		-Wl,-z,now,-z,nodelete,-soname,$(@F) $(HOOK_SOURCES) \
+	$(Q)$(CC) $(C_FLAGS) $(CFLAGS) $(PRELOAD_FLAGS) -shared -fPIC -fvisibility=hidden -fno-plt \
+		-Wl,-z,now,-z,nodelete,-soname,$(@F) $(filter %.c,$^) \
 		-nodefaultlibs -Wl,--no-as-needed -l:libdl.so.2 -l:libc.so.6 -lgcc -o $@
 
 $(BUILD)/python/%.py: user/python/%.py

@@ -5,27 +5,8 @@
 #define RANGE_TAG	0x71deULL
 #define RANGE_TAG_SHIFT 48
 
-/* A single step costs ten times as much as an instruction that the kernel emulates. */
-#if defined(__x86_64__)
-#define EMULATED "nop"
-#elif defined(__aarch64__)
-#define EMULATED "b . + 4"
-#else
-#error "only x86-64 and arm64 are supported"
-#endif
-
-/* In assembly, so that no compiler inlines it, drops the call or puts endbr64 first. */
 void probe_site(const struct hook_call *call) __attribute__((visibility("hidden")));
-__asm__(".pushsection .text\n"
-	".balign 16\n"
-	".globl " HOOK_CALL_SYMBOL "\n"
-	".type " HOOK_CALL_SYMBOL ", %function\n" HOOK_CALL_SYMBOL ":\n"
-	"probe_site:\n"
-	".cfi_startproc\n" EMULATED "\n"
-	"ret\n"
-	".cfi_endproc\n"
-	".size " HOOK_CALL_SYMBOL ", . - probe_site\n"
-	".popsection\n");
+PROBE_SITE(probe_site, HOOK_CALL_SYMBOL);
 
 void site_send(struct hook_call *call, const struct hook_name *domain)
 {

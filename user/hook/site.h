@@ -3,8 +3,7 @@
 
 #include "bpf/hook_call.h"
 #include "hook/names.h"
-
-#define EXPORT __attribute__((visibility("default")))
+#include "hook/portable.h"
 
 /* Fills in the version and the domain, and passes the probe site. */
 void site_send(struct hook_call *call, const struct hook_name *domain);

@@ -1,0 +1,175 @@
+#include "hook/sampler.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hook/sampler_gap.h"
+
+OLDEST(dladdr);
+OLDEST(dlerror);
+OLDEST(dlsym);
+
+/* What pthread_atfork() calls in glibc. Weak, as musl has none and must still load us. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner)
+	__attribute__((weak));
+
+__thread struct sampler_thread sampler_thread __attribute__((tls_model("initial-exec")));
+
+static struct sampler_state state;
+EXPORT extern struct sampler_state tideline_sampler_state __attribute__((alias("state")));
+
+static uint64_t process_seed;
+
+void probe_site(enum sampler_call call, void *address, size_t size)
+	__attribute__((visibility("hidden")));
+PROBE_SITE(probe_site, SAMPLER_CALL_SYMBOL);
+
+/* Not by strtoull(), which needs a locale that may not be set up yet. */
+static uint64_t period_asked_for(void)
+{
+	const char *text = getenv(SAMPLER_VARIABLE) ?: "";
+	uint64_t period = 0;
+
+	for (; *text >= '0' && *text <= '9' && period <= SAMPLER_MAX_PERIOD; text++)
+		period = period * 10 + (*text - '0');
+	return !*text && period && period <= SAMPLER_MAX_PERIOD ? period : SAMPLER_DEFAULT_PERIOD;
+}
+
+/* Also in a forked child, which would otherwise pick the very blocks that its siblings do. */
+static void seed_process(void)
+{
+	int saved_errno = errno;
+	struct timespec now = { 0 };
+
+	/* clock_gettime() may be interposed by code that allocates. */
+	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+	process_seed = sampler_random(&process_seed) ^ (uintptr_t)&now << 16 ^
+		       (now.tv_sec * 1000000000ULL + now.tv_nsec);
+	sampler_thread.gap = sampler_thread.seed = 0;
+	errno = saved_errno;
+}
+
+/* The loader allocates before the C library has the environment. */
+static uint64_t start(void)
+{
+	uint64_t period;
+
+	if (!environ)
+		return 0;
+	period = period_asked_for();
+	seed_process();
+	__atomic_store_n(&state.period, period, __ATOMIC_RELEASE);
+	probe_site(SAMPLER_STARTED, NULL, period);
+	return period;
+}
+
+/* Gaps have no memory, so a fresh one serves as well as the rest of an old one. */
+static bool is_picked(struct sampler_thread *thread, size_t size, uint64_t period)
+{
+	if (period == 1)
+		return true;
+	if (!thread->seed) {
+		uint64_t ticket = __atomic_add_fetch(&process_seed, 1, __ATOMIC_RELAXED);
+
+		thread->seed = sampler_random(&ticket);
+		if (!__builtin_sub_overflow(sampler_gap(&thread->seed, period), size + !size,
+					    &thread->gap))
+			return false;
+	}
+	thread->gap = sampler_gap(&thread->seed, period);
+	return true;
+}
+
+void *sampler_pick(void *block, size_t size, bool is_basic)
+{
+	struct sampler_thread *thread = &sampler_thread;
+	uint64_t period = __atomic_load_n(&state.period, __ATOMIC_ACQUIRE);
+
+	thread->gap = 0;
+	if (!period && is_basic)
+		period = start();
+	if (!period || thread->is_setting_up || !is_picked(thread, size, period))
+		return block;
+	/* Its last tenant was freed by a function that is not wrapped. */
+	sampler_free(block);
+	probe_site(sampler_table_put(&state, block, size) ? SAMPLER_ALLOCATED : SAMPLER_TABLE_FULL,
+		   block, size);
+	return block;
+}
+
+bool sampler_drop(void *block, enum sampler_call call, size_t *size)
+{
+	size_t found;
+
+	if (!sampler_table_take(&state, block, &found))
+		return false;
+	if (size)
+		*size = found;
+	probe_site(call, block, found);
+	return true;
+}
+
+void sampler_restore(void *block, size_t size)
+{
+	probe_site(sampler_table_put(&state, block, size) ? SAMPLER_NOT_RESIZED
+							  : SAMPLER_TABLE_FULL,
+		   block, size);
+}
+
+const void *sampler_file_of(const void *address)
+{
+	Dl_info info;
+
+	return address && dladdr(address, &info) ? info.dli_fbase : NULL;
+}
+
+void *sampler_next(const char *name)
+{
+	bool was_setting_up = sampler_thread.is_setting_up;
+	int saved_errno = errno;
+	void *found;
+
+	sampler_thread.is_setting_up = true;
+	found = dlsym(RTLD_NEXT, name);
+	/* The second call frees the message. */
+	while (!found && dlerror())
+		continue;
+	sampler_thread.is_setting_up = was_setting_up;
+	errno = saved_errno;
+	return found;
+}
+
+/* A wrapper that lies between us and the allocator seldom has malloc_usable_size(). */
+bool sampler_is_allocators(const void *function)
+{
+	const void *file = sampler_file_of(function);
+
+	return file && (file == sampler_file_of(sampler_next("malloc")) ||
+			file == sampler_file_of(sampler_next("malloc_usable_size")));
+}
+
+/* Other constructors run first, and what they call is found on demand. This leaves nothing that
+ * would take the loader's lock later, when the program may hold locks of its own. */
+__attribute__((constructor)) static void set_up(void)
+{
+	int saved_errno = errno;
+
+	sampler_find_malloc();
+	sampler_find_operators();
+	sampler_thread.is_setting_up = true;
+	/* The malloc that the program gets, which is not ours if it has its own. */
+	if (!state.period)
+		free(malloc(1));
+	state.is_bypassed = !state.period;
+	if (state.period)
+		sampler_bind_jemalloc();
+	if (__register_atfork)
+		__register_atfork(NULL, NULL, seed_process, NULL);
+	sampler_thread.is_setting_up = false;
+	errno = saved_errno;
+}
