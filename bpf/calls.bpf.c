@@ -1,5 +1,6 @@
 /* The two uprobe programs. They find what a site is for, and pair each entry with its return. */
 #include "bpf/allocation.bpf.h"
+#include "bpf/sampler.bpf.h"
 #include "bpf/usage.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
@@ -220,6 +221,9 @@ int function_entry(struct pt_regs *regs)
 		return 0;
 	case ACTION_HOOK:
 		hook_called(site->slot, PT_REGS_PARM1(regs));
+		return 0;
+	case ACTION_SAMPLER:
+		sampler_called(site, regs);
 		return 0;
 	case ACTION_TORCH_USAGE:
 	case ACTION_TORCH_FAILURE:

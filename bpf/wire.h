@@ -82,6 +82,7 @@ enum site_action {
 	ACTION_TORCH_USAGE,
 	ACTION_NPU_USAGE,
 	ACTION_TORCH_FAILURE,
+	ACTION_SAMPLER,
 };
 
 /* Only the outermost call of one level counts. A call may be pending on each level at once. */
