@@ -19,7 +19,8 @@ interval:ms:200 /!@said/ { @said = 1; printf("probing\\n"); }
 
 
 def start_workload(bench, threads, seconds):
-    workload = bench.start([bench.build / "tests/workloads/malloc_pairs", threads, seconds])
+    workload = bench.start([*bench.private_allocators(),
+                            bench.build / "tests/workloads/malloc_pairs", threads, seconds])
     workload.until("ready\n")
     return workload
 
@@ -37,7 +38,10 @@ def pair_ns(workload):
 
 def start_bpftrace(bench, pid):
     with open(f"/proc/{pid}/maps") as maps:
-        libc = next(line.split()[-1] for line in maps if "/libc.so" in line)
+        paths = [line.split()[-1] for line in maps]
+    libc = next(path for name in ("/libjemalloc.so", "/libc.so") for path in paths if name in path)
+    if not libc.startswith(str(bench.folder)):
+        raise Failure(f"bpftrace would probe every process that uses {libc}")
     peer = bench.start([bench.tool("bpftrace"), "-B", "none", "-p", pid,
                         "-e", BPFTRACE_SCRIPT.replace("LIBC", libc)])
     peer.until("probing\n")
