@@ -9,7 +9,7 @@
 #include "bpf/hook_table.h"
 #include "hook/names.h"
 #include "target/hook_state.h"
-#include "tests/support/scope.h"
+#include "tests/support/story.h"
 #include "tests/workloads/client_mstx.h"
 #include "tests/workloads/client_nvtx.h"
 
@@ -245,6 +245,74 @@ TEST(regions_go_with_their_heap_or_with_the_next_workspace)
 	assert_int_equal(regions_in("ptaWorkspace"), 2);
 }
 
+static void tell_trap(struct story *story, uint32_t domain, const struct trap *trap)
+{
+	const struct hook_item *item = trap->items;
+	struct event_region region = {
+		domain,	       STACK_UNKNOWN, item->device, false,
+		item->address, item->size,    item->handle, trap->call.heap
+	};
+	struct event_release release = { domain, item->by_handle, item->reference };
+
+	if (trap->call.kind == HOOK_HEAP_REGISTER)
+		story_tell(story, EVENT_HEAP_REGISTER, .region = region);
+	else if (trap->call.kind == HOOK_REGIONS_REGISTER)
+		story_tell(story, EVENT_REGION_REGISTER, .region = region);
+	else if (trap->call.kind == HOOK_HEAP_UNREGISTER)
+		story_tell(story, EVENT_HEAP_UNREGISTER, .release = release);
+	else
+		story_tell(story, EVENT_REGION_UNREGISTER, .release = release);
+}
+
+/* Heaps nest and overlap, and regions name the right heap, a wrong one, a stale one or none. */
+static void call_at_random(void *domain, void *heaps[8], uint64_t *seed)
+{
+	void **heap = &heaps[test_random(seed) % 8];
+	uint64_t place = test_random(seed) % 64, size = 1 + test_random(seed) % 40;
+	uint64_t choice = test_random(seed) % 10;
+
+	if (choice < 2)
+		*heap = add_heap(domain, 0, place, size);
+	else if (choice < 4)
+		EMBEDDED(mstxMemHeapUnregister, domain, *heap);
+	else if (choice < 9)
+		add_region(domain, choice == 4 ? NULL : *heap, 0, place, size);
+	else
+		drop_region(domain, MSTX_BY_POINTER, AT(place));
+}
+
+TEST(a_late_attach_finds_what_a_launch_would_have_seen)
+{
+	static const char *const names[] = { "nested", "nested again" };
+	struct story *story = story_begin();
+	uint64_t seed = 5;
+
+	listen_to_site();
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		uint32_t domain = story_domain(story, names[i]);
+		void *heaps[8] = {};
+
+		for (int round = 0; round < 1500; round++) {
+			uint64_t live = 0, reserved = 0;
+			const struct kept *kept;
+			const struct pool *pool;
+
+			trap_count = 0;
+			call_at_random(domain_named(names[i]), heaps, &seed);
+			if (trap_count)
+				tell_trap(story, domain, traps);
+			kept = kept_in(getpid(), names[i]);
+			array_for_each(region, kept->regions)
+				live += region->size;
+			array_for_each(heap, kept->heaps)
+				reserved += heap->size;
+			pool = story->model->processes[0]->recent_family->recent_pool;
+			assert_int_equal(live, pool ? pool->live_bytes : 0);
+			assert_int_equal(reserved, pool ? pool->reserved_bytes : 0);
+		}
+	}
+}
+
 TEST(missing_arguments_are_ignored)
 {
 	listen_to_site();
@@ -476,6 +544,7 @@ int main(void)
 		SCOPED_TEST(a_framework_event_is_one_trap_and_its_garbage_is_left_alone),
 		SCOPED_TEST(a_large_batch_is_split_and_every_region_gets_a_handle),
 		SCOPED_TEST(regions_go_with_their_heap_or_with_the_next_workspace),
+		SCOPED_TEST(a_late_attach_finds_what_a_launch_would_have_seen),
 		SCOPED_TEST(missing_arguments_are_ignored),
 		SCOPED_TEST(nvtx_pushes_become_ranges_with_ids),
 		SCOPED_TEST(a_snapshot_and_the_later_calls_give_the_true_state),

@@ -113,6 +113,21 @@ TEST(a_plain_heap_takes_its_regions_with_it_even_without_handles)
 	}
 }
 
+TEST(a_nested_heap_takes_only_its_own_regions)
+{
+	for (uint64_t gone = 1; gone <= 2; gone++) {
+		struct story *story = story_begin();
+
+		heap(story, DOMAIN_GLOBAL, 0x10000, 4096, 1);
+		region(story, DOMAIN_GLOBAL, 0x10400, 1024, 0, 1);
+		heap(story, DOMAIN_GLOBAL, 0x10400, 1024, 2);
+		region(story, DOMAIN_GLOBAL, 0x10410, 16, 0, 2);
+		story_tell(story, EVENT_HEAP_UNREGISTER, .release = { DOMAIN_GLOBAL, true, gone });
+		assert_int_equal(int_at(pool_named(story_json(story), "mstx"), "live_bytes"),
+				 gone == 1 ? 16 : 1024);
+	}
+}
+
 TEST(misuse_is_counted_and_changes_no_total_twice)
 {
 	struct story *story = story_begin();
@@ -483,6 +498,7 @@ int main(void)
 		SCOPED_TEST(a_workspace_region_supersedes_the_one_before),
 		SCOPED_TEST(atb_heaps_add_up_and_its_releases_are_by_handle),
 		SCOPED_TEST(a_plain_heap_takes_its_regions_with_it_even_without_handles),
+		SCOPED_TEST(a_nested_heap_takes_only_its_own_regions),
 		SCOPED_TEST(misuse_is_counted_and_changes_no_total_twice),
 		SCOPED_TEST(fragmentation_is_of_the_heaps_or_else_of_the_layer_below),
 		SCOPED_TEST(inherited_regions_are_live_but_have_no_age_stack_or_step),

@@ -18,15 +18,6 @@
 #define MSTX_SUCCESS 0
 #define MSTX_FAILURE 1
 
-/*
- * glibc 2.34 gave these new versions. Asking for them would keep a program in an older container
- * from starting at all.
- */
-#ifdef __x86_64__
-#define OLDEST(name) __asm__(".symver " #name ", " #name "@GLIBC_2.2.5")
-#else
-#define OLDEST(name) __asm__(".symver " #name ", " #name "@GLIBC_2.17")
-#endif
 OLDEST(dladdr);
 OLDEST(dlclose);
 OLDEST(dlerror);

@@ -1,37 +1,12 @@
 /* MSTX's heaps and regions. Fields that torch_npu and MindSpore leave unset are never used. */
 #include <sys/param.h>
 
+#include "bpf/mstx_abi.h"
 #include "hook/mstx.h"
 #include "hook/site.h"
 #include "hook/table.h"
 
-struct mstx_range {
-	uint32_t device;
-	uint64_t address;
-	uint64_t size;
-};
-
-struct mstx_heap {
-	uint32_t usage;
-	uint32_t type;
-	const struct mstx_range *range;
-};
-
-struct mstx_regions {
-	uint64_t heap;
-	uint32_t type;
-	uint64_t count;
-	const struct mstx_range *ranges;
-	uint64_t *handles_out;
-};
-
-struct mstx_references {
-	uint64_t count;
-	const struct mstx_reference {
-		uint32_t by_handle;
-		uint64_t value;
-	} * references;
-};
+#define AT(type, address) ((type *)(uintptr_t)(address))
 
 static struct hook_item item_of(const struct mstx_range *range)
 {
@@ -40,7 +15,7 @@ static struct hook_item item_of(const struct mstx_range *range)
 				   .device = range->device };
 }
 
-static uint64_t register_heap(const void *handle, const struct mstx_heap *heap)
+static uint64_t register_heap(const void *handle, const struct mstx_heap_description *heap)
 {
 	const struct hook_name *domain = hook_domain_of(handle);
 	struct hook_item item;
@@ -50,7 +25,7 @@ static uint64_t register_heap(const void *handle, const struct mstx_heap *heap)
 
 	if (!heap || !heap->range)
 		return 0;
-	item = item_of(heap->range);
+	item = item_of(AT(struct mstx_range, heap->range));
 	if (table_enter(&call, domain, &item))
 		site_send(&call, domain);
 	return item.handle;
@@ -68,7 +43,7 @@ static void unregister_heap(const void *handle, uint64_t heap)
 	site_send(&call, domain);
 }
 
-static void register_regions(const void *handle, const struct mstx_regions *batch)
+static void register_regions(const void *handle, const struct mstx_register_batch *batch)
 {
 	const struct hook_name *domain = hook_domain_of(handle);
 	struct hook_item items[HOOK_MAX_ITEMS];
@@ -88,22 +63,21 @@ static void register_regions(const void *handle, const struct mstx_regions *batc
 	for (uint64_t done = 0; done < batch->count; done += call.count) {
 		call.count = MIN(batch->count - done, HOOK_MAX_ITEMS);
 		for (uint32_t i = 0; i < call.count; i++)
-			items[i] = item_of(&batch->ranges[done + i]);
+			items[i] = item_of(AT(struct mstx_range, batch->ranges) + done + i);
 		table_enter(&call, domain, items);
 		for (uint32_t i = 0; i < call.count; i++) {
 			if (domain->rule.heap_is_total)
 				items[i].handle = 0;
 			else if (batch->handles_out)
-				batch->handles_out[done + i] = items[i].handle;
+				AT(uint64_t, batch->handles_out)[done + i] = items[i].handle;
 		}
 		site_send(&call, domain);
 	}
 }
 
-static void unregister_regions(const void *handle, const struct mstx_references *batch)
+static void unregister_regions(const void *handle, const struct mstx_unregister_batch *batch)
 {
 	const struct hook_name *domain = hook_domain_of(handle);
-	enum release_rule rule = domain->rule.release;
 	struct hook_item items[HOOK_MAX_ITEMS];
 	struct hook_call call = { .kind = HOOK_REGIONS_UNREGISTER, .items = (uintptr_t)items };
 
@@ -112,12 +86,13 @@ static void unregister_regions(const void *handle, const struct mstx_references 
 	for (uint64_t done = 0; done < batch->count; done += call.count) {
 		call.count = MIN(batch->count - done, HOOK_MAX_ITEMS);
 		for (uint32_t i = 0; i < call.count; i++) {
-			const struct mstx_reference *given = &batch->references[done + i];
+			const struct mstx_reference *given =
+				AT(struct mstx_reference, batch->references) + done + i;
 
 			items[i] = (struct hook_item){
 				.reference = given->value,
-				.by_handle = rule == RELEASE_AS_TOLD ? given->by_handle != 0
-								     : rule == RELEASE_BY_HANDLE,
+				.by_handle =
+					domain_releases_by_handle(&domain->rule, given->by_handle),
 			};
 		}
 		table_enter(&call, domain, items);

@@ -9,17 +9,6 @@
 #define TEXT_BYTES  (1 << 20)
 #define OVERFLOW    "(too many names)"
 
-static const struct {
-	const char *domain;
-	struct pool_rule rule;
-} frameworks[] = {
-	{ "atb", { RELEASE_BY_HANDLE, .regions_outlive_heap = true } },
-	{ "mindsporeMemPool", { RELEASE_BY_ADDRESS, .heap_is_total = true } },
-	{ "msleaks", { RELEASE_BY_ADDRESS, .heap_is_total = true } },
-	{ "ptaCaching", { RELEASE_BY_ADDRESS, .heap_is_total = true } },
-	{ "ptaWorkspace", { RELEASE_BY_ADDRESS, .heap_is_total = true, .region_is_total = true } },
-};
-
 /* Pages that are never reached cost nothing. */
 struct name_set {
 	atomic_size_t count;
@@ -47,9 +36,7 @@ static struct hook_name *new_name(struct name_set *set, size_t limit, const char
 	name->text = memcpy(&set->texts[offset], text, length);
 	name->length = length;
 	name->number = index + 1;
-	for (size_t i = 0; i < sizeof(frameworks) / sizeof(frameworks[0]); i++)
-		if (!strcmp(name->text, frameworks[i].domain))
-			name->rule = frameworks[i].rule;
+	name->rule = *domain_rule_find(name->text);
 	return name;
 }
 

@@ -290,7 +290,8 @@ static uint32_t replace_entry(const struct hook_call *call, enum hook_entry_kind
 	return index;
 }
 
-static void unregister_heap(const struct hook_call *call, struct pool_rule rule, uint64_t handle)
+static void unregister_heap(const struct hook_call *call, const struct domain_rule *rule,
+			    uint64_t handle)
 {
 	uint32_t index = find_handle(call->domain, HOOK_ENTRY_HEAP, handle);
 	struct hook_entry heap;
@@ -298,7 +299,7 @@ static void unregister_heap(const struct hook_call *call, struct pool_rule rule,
 	if (!index)
 		return;
 	heap = *entry_at(index);
-	if (!rule.regions_outlive_heap) {
+	if (!rule->regions_outlive_heap) {
 		remove_regions(index, heap.device, heap.address, heap.size);
 		remove_regions(find(call->domain, HOOK_ENTRY_POOL, heap.device, ANY_DEVICE),
 			       heap.device, heap.address, heap.size);
@@ -306,22 +307,23 @@ static void unregister_heap(const struct hook_call *call, struct pool_rule rule,
 	remove_entry(index);
 }
 
-static void register_region(const struct hook_call *call, struct pool_rule rule,
+static void register_region(const struct hook_call *call, const struct domain_rule *rule,
 			    struct hook_item *item)
 {
 	/* The busiest pools release nothing in bulk, and are spared the rings. */
-	bool ringed = rule.region_is_total || rule.release == RELEASE_AS_TOLD;
+	bool ringed = rule->region_is_total || rule->release_by == RELEASE_AS_TOLD;
 	uint32_t pool = ringed ? pool_of(call, item) : NONE;
 	uint32_t index;
 
-	if (rule.region_is_total)
+	if (rule->region_is_total)
 		remove_regions(pool, item->device, 0, UINT64_MAX);
 	index = replace_entry(call, HOOK_ENTRY_REGION, item);
 	if (index && ringed)
 		join_owner(index);
 }
 
-static bool apply(const struct hook_call *call, struct pool_rule rule, struct hook_item *item)
+static bool apply(const struct hook_call *call, const struct domain_rule *rule,
+		  struct hook_item *item)
 {
 	if (call->kind == HOOK_REGIONS_REGISTER)
 		register_region(call, rule, item);
@@ -331,7 +333,7 @@ static bool apply(const struct hook_call *call, struct pool_rule rule, struct ho
 		remove_entry(find(call->domain, HOOK_ENTRY_REGION, item->reference, ANY_DEVICE));
 	else if (call->kind == HOOK_HEAP_UNREGISTER)
 		unregister_heap(call, rule, item->reference);
-	else if (rule.heap_is_total)
+	else if (rule->heap_is_total)
 		return set_total(call, item);
 	else
 		replace_entry(call, HOOK_ENTRY_HEAP, item);
@@ -355,7 +357,7 @@ bool table_enter(struct hook_call *call, const struct hook_name *domain, struct 
 		if (registers)
 			items[i].handle = hook_handle(~table.unkept, NONE);
 		if (lookup->buckets)
-			is_news = apply(call, domain->rule, &items[i]);
+			is_news = apply(call, &domain->rule, &items[i]);
 		else
 			table.unkept++;
 	}

@@ -17,6 +17,7 @@ struct block {
 	bool idled;
 	uint64_t operation; /* that last accessed it, or else that allocated it */
 	uint64_t handle;    /* or 0 */
+	uint64_t heap;	    /* the handle of the heap that a region names, or 0 */
 };
 
 struct block_set {

@@ -1,19 +1,7 @@
 #include "model/regions.h"
 
-#include <string.h>
-
 #include "base/containers.h"
 #include "model/stacks.h"
-
-static const struct domain_rule rules[] = {
-	{ "atb", "atb", RELEASE_BY_HANDLE, .regions_outlive_heap = true },
-	{ "mindsporeMemPool", "mindsporeMemPool", RELEASE_BY_POINTER, .heap_is_total = true },
-	{ "ptaCaching", "ptaCaching", RELEASE_BY_POINTER, .heap_is_total = true },
-	{ "msleaks", "ptaCaching", RELEASE_BY_POINTER, .heap_is_total = true },
-	{ "ptaWorkspace", "ptaWorkspace", RELEASE_BY_POINTER, .heap_is_total = true,
-	  .region_is_total = true },
-};
-static const struct domain_rule plain_rule = { .release_by = RELEASE_AS_TOLD };
 
 /* A heap that got no handle, as no tool was injected. */
 struct nameless_heap {
@@ -23,10 +11,7 @@ struct nameless_heap {
 
 const struct domain_rule *regions_rule(const char *domain)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (strcmp(rules[i].domain, domain) == 0)
-			return &rules[i];
-	return &plain_rule;
+	return domain_rule_find(domain);
 }
 
 static struct pool *register_heap(struct family *family, const struct event *event)
@@ -49,6 +34,33 @@ static struct pool *register_heap(struct family *family, const struct event *eve
 	return pool;
 }
 
+/* The pool of the heap with this handle, or NULL. */
+static struct pool *find_heap(const struct family *family, uint64_t handle,
+			      const struct block **heap)
+{
+	array_for_each(pool, family->pools)
+		if ((*heap = block_set_with_handle(&(*pool)->segments, handle)))
+			return *pool;
+	return NULL;
+}
+
+/* Heaps may nest, so those that name one that is still there stay. */
+static void release_regions(struct pool *pool, const struct block *gone,
+			    const struct moment *moment)
+{
+	const struct block *region, *heap;
+
+	for (uint64_t last = gone->address + gone->size - 1;
+	     (region = block_set_floor(&pool->blocks, last)) && region->address >= gone->address;
+	     last--) {
+		last = region->address;
+		if (!find_heap(pool->family, region->heap, &heap))
+			pool_release_span(pool, last, last, moment);
+		if (last == gone->address)
+			break;
+	}
+}
+
 static void remove_heap(struct pool *pool, uint64_t address, bool with_regions,
 			const struct moment *moment)
 {
@@ -57,7 +69,7 @@ static void remove_heap(struct pool *pool, uint64_t address, bool with_regions,
 	if (!block_set_take(&pool->segments, address, &heap))
 		return;
 	if (with_regions && heap.size)
-		pool_release_span(pool, heap.address, heap.address + heap.size - 1, moment);
+		release_regions(pool, &heap, moment);
 	pool_set_reserved(pool, pool->reserved_bytes - heap.size);
 }
 
@@ -66,6 +78,7 @@ static struct pool *unregister_heap(struct family *family, uint64_t handle,
 {
 	bool with_regions = !family->rule->regions_outlive_heap;
 	const struct block *heap;
+	struct pool *pool;
 
 	if (!handle && arrlen(family->nameless_heaps)) {
 		/* The newest is the best guess; regions are not given up on a guess. */
@@ -76,13 +89,10 @@ static struct pool *unregister_heap(struct family *family, uint64_t handle,
 		remove_heap(newest.pool, newest.address, with_regions && certain, moment);
 		return newest.pool;
 	}
-	array_for_each(pool, family->pools) {
-		if ((heap = block_set_with_handle(&(*pool)->segments, handle))) {
-			remove_heap(*pool, heap->address, with_regions, moment);
-			return *pool;
-		}
-	}
-	return NULL;
+	pool = find_heap(family, handle, &heap);
+	if (pool)
+		remove_heap(pool, heap->address, with_regions, moment);
+	return pool;
 }
 
 /* A heap from before the capture is not known, so a region that names one is in no doubt. */
@@ -110,6 +120,8 @@ static struct pool *register_region(struct family *family, const struct event_re
 		return pool;
 	if (family->rule->release_by == RELEASE_BY_POINTER)
 		block.handle = 0;
+	else
+		block.heap = region->heap;
 	if (family->rule->region_is_total)
 		pool_release_span(pool, 0, UINT64_MAX, moment);
 	pool->anomalies[ANOMALY_OUTSIDE_HEAP] += lies_outside_heap(pool, region);
@@ -137,11 +149,10 @@ static struct pool *release_by_handle(struct family *family, uint64_t handle,
 static struct pool *unregister_region(struct family *family, const struct event_release *event,
 				      const struct moment *moment)
 {
-	enum release_by by = family->rule->release_by;
 	struct release release;
 	struct pool *pool;
 
-	if (by == RELEASE_BY_HANDLE || (by == RELEASE_AS_TOLD && event->by_handle))
+	if (domain_releases_by_handle(family->rule, event->by_handle))
 		pool = release_by_handle(family, event->reference, moment);
 	else
 		pool = family_release(family, event->reference, moment, &release);
