@@ -150,6 +150,19 @@ TEST(the_python_module_works_with_and_without_the_hook)
 	assert_string_equal(output_of(WITH(path, "python3", "-Bc", script)), "False 2 plain\n");
 }
 
+TEST(once_installed_the_python_module_needs_no_environment)
+{
+	const char *python = temp_path("venv/bin/python3");
+	const char *script = "import tideline; tideline.step(); print(tideline.active())";
+
+	output_of(ARGS("python3", "-m", "venv", "--without-pip", temp_path("venv")));
+	child_expect(child_start(WITH(python, "-Bc", script)), 1);
+	child_expect(child_start(WITH(ENV, python, "-Bm", "tideline")), 2);
+	assert_contains(output_of(WITH(ENV, python, "-Bm", "tideline", "install")), "venv/lib");
+	assert_string_equal(output_of(WITH(python, "-Bc", script)), "False\n");
+	assert_string_equal(output_of(WITH(ENV, python, "-Bc", script)), "True\n");
+}
+
 TEST(a_python_range_is_open_only_while_its_code_runs)
 {
 	const char *script =
@@ -188,6 +201,7 @@ int main(int argc, char **argv __attribute__((unused)))
 		SCOPED_TEST(another_tool_is_known_by_its_contents_and_not_by_its_name),
 		SCOPED_TEST(the_library_loads_into_old_systems),
 		SCOPED_TEST(the_python_module_works_with_and_without_the_hook),
+		SCOPED_TEST(once_installed_the_python_module_needs_no_environment),
 		SCOPED_TEST(a_python_range_is_open_only_while_its_code_runs),
 	};
 

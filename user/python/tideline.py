@@ -9,7 +9,8 @@
             loss.backward()
 
 Everything here does nothing unless the program was started by `tideline record` or
-`tideline env`, which load the hook library and put this module on the path.
+`tideline env`, which load the hook library and put this module on the path. So that a script
+also runs without them, give its Python a copy: `tideline env -- python3 -m tideline install`.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ import ctypes
 import functools
 import importlib
 import inspect
+import sys
 from typing import Any, Callable, ContextManager, Generator, Iterator, TypeVar, cast
 
 __all__ = ["active", "mark", "operators", "step"]  # `range` would hide the built-in
@@ -200,3 +202,27 @@ def operators() -> ContextManager[object]:
 
     mode: ContextManager[object] = type("Operators", (base,), {"__torch_dispatch__": dispatch})()
     return mode
+
+
+def _install() -> None:
+    """Copies this file to where this Python, or else this user, keeps packages."""
+    import os
+    import shutil
+    import site
+    import sysconfig
+
+    folder = sysconfig.get_path("purelib")
+    if not os.access(folder, os.W_OK) and site.ENABLE_USER_SITE:
+        folder = site.getusersitepackages()
+    try:
+        os.makedirs(folder, exist_ok=True)
+        print("installed", shutil.copyfile(__file__, os.path.join(folder, "tideline.py")))
+    except OSError as error:
+        sys.exit(f"tideline: error: {error}; run it under `tideline env`, as the owner of {folder}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] != ["install"]:
+        print("usage: tideline env -- python3 -m tideline install", file=sys.stderr)
+        sys.exit(2)
+    _install()
