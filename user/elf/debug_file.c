@@ -1,15 +1,13 @@
 #include "elf/debug_file.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "base/containers.h"
+#include "base/in_root.h"
 #include "base/units.h"
 
 #define DEBUG_DIRECTORY	   "/usr/lib/debug"
@@ -20,29 +18,6 @@ struct identity {
 	const char *build_id;
 	uint32_t crc;
 };
-
-/* Opening a device or a FIFO can act or block, so the file is looked at before it is opened. */
-static int open_regular(int root_fd, const char *path)
-{
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	int handle = root_fd == AT_FDCWD ? open(path, how.flags)
-					 : syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-	struct stat status;
-	char link[32];
-	int fd = -1;
-
-	if (handle < 0)
-		return -1;
-	snprintf(link, sizeof(link), "/proc/self/fd/%d", handle);
-	/* Files in /proc are regular too, but have no size. */
-	if (fstat(handle, &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0)
-		fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	close(handle);
-	return fd;
-}
 
 static bool matches(const struct elf_file *file, const struct identity *identity)
 {
@@ -64,7 +39,7 @@ static bool matches(const struct elf_file *file, const struct identity *identity
 /* Frees path. root_fd is AT_FDCWD for our own root. */
 static struct elf_file *try_path(int root_fd, char *path, const struct identity *identity)
 {
-	int fd = open_regular(root_fd, path);
+	int fd = in_root_open(root_fd, path);
 	struct elf_file *file = NULL;
 
 	if (fd >= 0 && elf_file_open(fd, &file) == 0 && !matches(file, identity)) {
