@@ -1,4 +1,5 @@
 /* Exact counts under each allocator, language and way of linking. */
+#include "tests/support/served.h"
 #include "tests/support/traced.h"
 
 #include <unistd.h>
@@ -121,6 +122,17 @@ TEST(go_with_cgo)
 	assert_in_range(sum_sites(pages, "main.hoards").live_bytes, 28 << 20, 36 << 20);
 }
 
+/* A folder of this test stands for the debuginfod server. */
+static const cJSON *heap_named_by(const char *folder, const char *capture)
+{
+	const char *url = scope_printf("DEBUGINFOD_URLS=file://%s", temp_path(folder));
+	const char *cache = scope_printf("DEBUGINFOD_CACHE_PATH=%s.cache", temp_path(folder));
+
+	return pool_named(parse_json(output_of(ARGS("env", url, cache, build_path("tideline"),
+						    "report", "--json", "--debuginfod", capture))),
+			  "heap");
+}
+
 TEST(a_stripped_program_is_named_afterwards)
 {
 	const char *debug = temp_path("kept/program.debug");
@@ -136,6 +148,17 @@ TEST(a_stripped_program_is_named_afterwards)
 	report = parse_json(output_of(
 		TIDELINE("report", "--json", traced.capture, "--debug-dir", temp_path("kept"))));
 	assert_live(pool_named(report, "heap"), "leaks", 100, 4000);
+
+	require_program("debuginfod-find");
+	output_of(ARGS(
+		"sh", "-c",
+		"install -D \"$0\" \"$1/buildid/$(readelf -n \"$0\" | sed -n 's/.*Build ID: //p')/debuginfo\"",
+		debug, temp_path("server")));
+	assert_live(heap_named_by("server", traced.capture), "leaks", 100, 4000);
+	assert_live(heap_named_by("kept", traced.capture), "leaks", 0, 0);
+	assert_refusal(child_start(ARGS("env", "-u", "DEBUGINFOD_URLS", build_path("tideline"),
+					"report", "--debuginfod", traced.capture)),
+		       1, "needs a server", "DEBUGINFOD_URLS");
 }
 
 TEST(a_library_that_was_replaced_is_probed_and_named_from_the_old_file)

@@ -134,6 +134,32 @@ TEST(the_caching_allocator_reports_its_failure)
 	assert_int_equal(int_at(failure_of("torch", "fake_cuda_tensor"), "device"), 1);
 }
 
+static struct traced trace_busy_tensors(const char *preload)
+{
+	struct traced traced = traced_attach(ARGS("env", scope_printf("LD_PRELOAD=%s", preload),
+						  build_path("tests/workloads/client_tensors")),
+					     ARGS("--level", "heap", "--max-overhead", "0.5"));
+
+	child_send(traced.target, "\n");
+	return traced;
+}
+
+TEST(only_without_a_device_do_tensors_share_the_heaps_windows)
+{
+	struct traced cpu = trace_busy_tensors("");
+	struct traced gpu = trace_busy_tensors(build_path("tests/workloads/libfake_cuda.so"));
+	const cJSON *pool;
+
+	child_await_err(cpu.tracer, "its torch pool is now traced in windows");
+	pool = pool_on(traced_interrupt(cpu), "torch", HOST_MEMORY);
+	assert_int_equal(cJSON_GetArraySize(json_at(pool, "windows")), 1);
+	assert_true(int_at(pool, "allocs") > 0);
+
+	child_await_err(gpu.tracer, "which stay on");
+	assert_true(cJSON_IsNull(
+		json_at(pool_on(traced_interrupt(gpu), "torch", HOST_MEMORY), "windows")));
+}
+
 int main(void)
 {
 	const struct CMUnitTest ascend_tests[] = {
@@ -159,7 +185,11 @@ int main(void)
 		SCOPED_TEST(nothing_is_lost),
 		SCOPED_TEST(device_tensors_are_exact_and_the_totals_include_the_past),
 	};
+	const struct CMUnitTest budget_tests[] = {
+		SCOPED_TEST(only_without_a_device_do_tensors_share_the_heaps_windows),
+	};
 
-	return run_group(ascend_tests, ascend) + run_group(cuda_tests, cuda) +
-	       run_group(torch_tests, torch) + run_group(npu_tests, torch_npu);
+	return (in_guest() ? 0 : run_group(budget_tests, NULL)) + run_group(ascend_tests, ascend) +
+	       run_group(cuda_tests, cuda) + run_group(torch_tests, torch) +
+	       run_group(npu_tests, torch_npu);
 }
