@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,11 +25,20 @@ struct file_identity {
 struct modules {
 	struct probe_table *table;
 	bool allow_return_probes;
+	uint64_t root_mount;
 	struct {
 		struct file_identity key;
 		struct module *value;
 	} * by_identity;
 };
+
+static uint64_t mount_of(int fd, const char *path)
+{
+	struct statx status = { 0 };
+
+	statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status);
+	return status.stx_mnt_id;
+}
 
 struct modules *modules_new(struct probe_table *table, bool allow_return_probes)
 {
@@ -36,6 +46,7 @@ struct modules *modules_new(struct probe_table *table, bool allow_return_probes)
 
 	modules->table = table;
 	modules->allow_return_probes = allow_return_probes;
+	modules->root_mount = mount_of(AT_FDCWD, "/");
 	return modules;
 }
 
@@ -49,6 +60,31 @@ static void close_module(struct module *module)
 	free(module);
 }
 
+/*
+ * A probe goes by inode and offset, and would corrupt a file that is rewritten in place and loaded
+ * again. With a lease, whoever opens the file for writing waits for a whole poll, in which the
+ * probes come off wherever it was unloaded. The kernel ends the wait if we die.
+ */
+static void keep_lease(struct module *module)
+{
+	int fd = elf_file_fd(module->elf);
+
+	if (!module->plan.probes)
+		return;
+	if (module->lease == LEASE_AWAITED) {
+		fcntl(fd, F_SETLEASE, F_UNLCK);
+		module->lease = LEASE_NONE;
+	} else if (module->lease == LEASE_HELD && fcntl(fd, F_GETLEASE) != F_RDLCK) {
+		module->lease = LEASE_AWAITED;
+	} else if (module->lease == LEASE_NONE) {
+		/* In place of SIGIO, which would end us, one that is ignored. */
+		if (!fcntl(fd, F_SETSIG, SIGURG) && !fcntl(fd, F_SETLEASE, F_RDLCK))
+			module->lease = LEASE_HELD;
+		else if (errno != EAGAIN)
+			module->lease = LEASE_REFUSED;
+	}
+}
+
 void modules_sweep(struct modules *modules)
 {
 	uint64_t now = clock_now_ns();
@@ -57,9 +93,10 @@ void modules_sweep(struct modules *modules)
 		struct file_identity identity = modules->by_identity[i].key;
 		struct module *module = modules->by_identity[i].value;
 
+		keep_lease(module);
 		if (module->users || module->questions) {
 			module->needed_ns = now;
-		} else if (now - module->needed_ns > IDLE_NS) {
+		} else if (module->blocks_unmount || now - module->needed_ns > IDLE_NS) {
 			(void)hmdel(modules->by_identity, identity);
 			close_module(module);
 		}
@@ -88,6 +125,9 @@ static struct module *open_module(struct modules *modules, int fd, int root_fd, 
 	module->path = xstrdup(path);
 	module->root_fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 	module->plan = probe_plan_make(elf, modules->table, modules->allow_return_probes);
+	module->blocks_unmount = mount_of(fd, "") != modules->root_mount ||
+				 mount_of(root_fd, "") != modules->root_mount;
+	keep_lease(module);
 	return module;
 }
 

@@ -4,6 +4,13 @@
 #include "target/mapping.h"
 #include "trace/probe_plan.h"
 
+enum lease {
+	LEASE_NONE,
+	LEASE_HELD,
+	LEASE_AWAITED, /* by someone who is opening the file for writing */
+	LEASE_REFUSED,
+};
+
 struct module {
 	char *path;
 	uint64_t modified_ns;
@@ -16,6 +23,8 @@ struct module {
 	_Atomic uint32_t questions; /* that the namer has yet to answer */
 	struct source_names *names; /* the namer's, while it has questions */
 	uint64_t needed_ns;
+	bool blocks_unmount;
+	enum lease lease;
 };
 
 struct modules;
@@ -27,7 +36,7 @@ void modules_free(struct modules *modules);
 int modules_get(struct modules *modules, pid_t tid, int root_fd, const struct mapping *mapping,
 		struct module **out);
 
-/* Closes those that no one has needed for a while: each pins the mounts of its container. */
+/* Closes those that no one needs, and lets writers at the others. Call it after each poll. */
 void modules_sweep(struct modules *modules);
 
 static inline bool module_has(const struct module *module, enum channel channel)
