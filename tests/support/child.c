@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "tests/support/sizes.h"
 
 #define RUNNING (-1)
 
@@ -193,7 +194,7 @@ void child_signal(struct child *child, int signal)
 
 static void pause_for(const struct child *child, uint64_t since_ns, const char *awaited)
 {
-	uint64_t limit_s = in_guest() ? 150 : 60;
+	uint64_t limit_s = at_full_size() ? 600 : in_guest() ? 150 : 60;
 
 	if (clock_now_ns() - since_ns > limit_s * NS_PER_SEC) {
 		show_output(child);
