@@ -6,6 +6,8 @@
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile __u32 pid_namespace;
+const volatile __u32 shard_count;
+const volatile __u32 cpus_per_shard;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -13,6 +15,24 @@ struct {
 	__type(key, struct site_key);
 	__type(value, struct call_site);
 } sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1 << QUICK_SITE_BITS);
+	__type(key, __u32);
+	__type(value, struct quick_site);
+} quick_sites SEC(".maps");
+
+static __always_inline const struct call_site *find_site(const struct site_key *key)
+{
+	__u32 index = quick_site_index(key);
+	const struct quick_site *quick = bpf_map_lookup_elem(&quick_sites, &index);
+
+	if (quick && quick->key.address == key->address && quick->key.pid == key->pid)
+		return &quick->site;
+	return bpf_map_lookup_elem(&sites, key);
+}
 
 static __always_inline void read_arguments(const struct pt_regs *regs, __u64 *arguments)
 {
@@ -198,8 +218,8 @@ static __always_inline void count_unknown_site(__u32 pid)
 SEC("uprobe")
 int function_entry(struct pt_regs *regs)
 {
-	struct site_key key = { .address = PT_REGS_IP(regs), .pid = current_pid() };
-	const struct call_site *site = bpf_map_lookup_elem(&sites, &key);
+	struct site_key key = { .address = PT_REGS_IP(regs), .pid = own_pid() };
+	const struct call_site *site = find_site(&key);
 
 	if (!site) {
 		count_unknown_site(key.pid);

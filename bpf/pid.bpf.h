@@ -13,7 +13,7 @@
 extern const volatile __u32 pid_namespace;
 
 /* 0 if it is outside that namespace. bpf_get_ns_current_pid_tgid() refuses nested ones. */
-static __noinline __attribute__((unused)) __u32 pid_number(struct pid *pid)
+static __always_inline __u32 find_pid_number(struct pid *pid)
 {
 	__u32 deepest = BPF_CORE_READ(pid, level);
 	void *numbers = __builtin_preserve_access_index(&pid->numbers);
@@ -26,6 +26,11 @@ static __noinline __attribute__((unused)) __u32 pid_number(struct pid *pid)
 			return BPF_CORE_READ(upid, nr);
 	}
 	return 0;
+}
+
+static __noinline __attribute__((unused)) __u32 pid_number(struct pid *pid)
+{
+	return find_pid_number(pid);
 }
 
 static __always_inline struct task_struct *current_task(void)

@@ -1,35 +1,7 @@
-/* What every probe uses: the traced processes, their threads' state, the rings and loss counts. */
+/* What every probe uses: the traced processes, the rings and loss counts. */
 #pragma once
 
-#include "bpf/pid.bpf.h"
-#include "bpf/wire.h"
-
-#define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
-
-/* A probed call that has not returned. Its arguments are gone by then, so they wait here. */
-struct call {
-	__u64 sp; /* at entry; 0 if there is no call */
-	__u64 ip;
-	__u64 return_address; /* only where no return probe replaces it */
-	__u64 arguments[MAX_ARGUMENTS];
-	struct call_site site;
-};
-
-/* The last free, which another may be nested in. */
-struct last_free {
-	__u64 address;
-	__u64 ip;
-	__u64 caller;
-	__u32 function_size;
-};
-
-/* By thread, not CPU: a caller may sleep and wake elsewhere. */
-struct thread {
-	__u32 pending; /* a bit for each level with a call */
-	__u64 mapping_called_ns;
-	struct last_free last_free;
-	struct call calls[CALL_LEVELS];
-};
+#include "bpf/thread.bpf.h"
 
 /* Weak, so that each file has the definition and the linker keeps one. */
 
@@ -48,18 +20,25 @@ struct {
 	__type(value, struct process_slot);
 } slots __weak SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, MAX_THREADS);
-	__type(key, __u32);
-	__type(value, struct thread);
-} threads __weak SEC(".maps");
-
 /* Never wakes the reader, who comes by the clock: a wake-up costs more than the trap. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 1 << 25);
 } event_ring __weak SEC(".maps");
+
+/*
+ * One ring's lock stops scaling, so on a large host each few CPUs have a ring of their own. What
+ * does not fit in it goes to the event ring.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MAX_SHARDS);
+	__type(key, __u32);
+	__type(value, __u32);
+} shards __weak SEC(".maps");
+
+extern const volatile __u32 shard_count;
+extern const volatile __u32 cpus_per_shard;
 
 /* Apart, so that a burst of raw stacks loses stacks and never allocations. */
 struct {
@@ -74,6 +53,8 @@ __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64 lr);
 int mstx_finish(__u64 result, __u64 stack);
 int hook_called(__u32 slot, __u64 address);
 int loader_called(__u32 slot);
+/* Stops a launched command's thread until user space has caught up. False if it cannot. */
+int hold_thread(__u32 slot);
 int python_code_freed(__u32 slot, __u64 address);
 
 /* A process's slot and a channel, as one scalar. */
@@ -128,48 +109,74 @@ static __always_inline void charge(__u32 slot, __u64 ns)
 			&process->costs[bpf_get_current_pid_tgid() % COST_LANES].spent_ns, ns);
 }
 
-static __always_inline struct thread *find_thread(void)
-{
-	__u32 key = bpf_get_current_pid_tgid();
-
-	return bpf_map_lookup_elem(&threads, &key);
-}
-
-static const struct thread new_thread; /* too large for the BPF stack */
-
 static __always_inline struct thread *get_thread(__u32 origin)
 {
-	__u32 key = bpf_get_current_pid_tgid();
-	struct thread *thread = bpf_map_lookup_elem(&threads, &key);
+	struct thread *thread = find_thread();
 
 	if (thread)
 		return thread;
-	bpf_map_update_elem(&threads, &key, &new_thread, BPF_NOEXIST);
-	thread = bpf_map_lookup_elem(&threads, &key);
+	add_thread();
+	thread = find_thread();
 	if (!thread)
 		count_loss(origin, LOSS_TABLE_FULL);
 	return thread;
 }
 
-static __always_inline void fill_head(struct record *head, enum record_kind kind, __u32 origin)
+static __always_inline void fill_head_at(struct record *head, enum record_kind kind, __u32 origin,
+					 __u64 time_ns)
 {
 	head->kind = kind;
 	head->channel = ORIGIN_CHANNEL(origin);
 	head->slot = ORIGIN_SLOT(origin);
-	head->tid = current_tid();
-	head->time_ns = bpf_ktime_get_ns();
+	head->tid = own_tid();
+	head->time_ns = time_ns;
 }
 
-/* A record in the event ring with its head filled in, or NULL with the loss counted. */
+static __always_inline void fill_head(struct record *head, enum record_kind kind, __u32 origin)
+{
+	fill_head_at(head, kind, origin, bpf_ktime_get_ns());
+}
+
+/* NULL on a host that has no shards. */
+static __always_inline void *own_shard(void)
+{
+	__u32 index;
+
+	if (!shard_count)
+		return NULL;
+	index = bpf_get_smp_processor_id() / cpus_per_shard % shard_count;
+	return bpf_map_lookup_elem(&shards, &index);
+}
+
+/*
+ * A record with its head filled in, or NULL with the loss counted. The clock is read before a place
+ * is taken, so that nothing ahead of a record in its ring is later than what follows from it.
+ */
 static __always_inline void *reserve(enum record_kind kind, __u32 origin, __u64 size)
 {
-	struct record *head = bpf_ringbuf_reserve(&event_ring, size, 0);
+	__u64 time_ns = bpf_ktime_get_ns();
+	void *shard = own_shard();
+	struct record *head = shard ? bpf_ringbuf_reserve(shard, size, 0) : NULL;
 
+	if (!head)
+		head = bpf_ringbuf_reserve(&event_ring, size, 0);
 	if (head)
-		fill_head(head, kind, origin);
+		fill_head_at(head, kind, origin, time_ns);
 	else
 		count_loss(origin, LOSS_RING_FULL);
 	return head;
+}
+
+/* Fills in the head of a record whose size varies, and sends a copy. A loss is not counted. */
+static __always_inline bool send_copy(struct record *head, enum record_kind kind, __u32 origin,
+				      __u64 size)
+{
+	void *shard;
+
+	fill_head(head, kind, origin);
+	shard = own_shard();
+	return (shard && bpf_ringbuf_output(shard, head, size, BPF_RB_NO_WAKEUP) == 0) ||
+	       bpf_ringbuf_output(&event_ring, head, size, BPF_RB_NO_WAKEUP) == 0;
 }
 
 static __always_inline void submit(void *record)

@@ -39,12 +39,27 @@ static __always_inline void wake_reader(__u32 slot)
 	bpf_ringbuf_output(&urgent_ring, &record, sizeof(record), BPF_RB_FORCE_WAKEUP);
 }
 
+/*
+ * The signal stops the thread for its tracer, and is ignored if that has died. A blocked one would
+ * stop nothing, and could turn up in the program's sigwait().
+ */
+__noinline int hold_thread(__u32 slot)
+{
+	struct process_slot *process = slot_at(slot);
+	struct task_struct *task = current_task();
+	__u32 tid = current_tid();
+
+	return process && process->hold && BPF_CORE_READ(task, ptrace) &&
+	       !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1) &&
+	       bpf_map_update_elem(&held_threads, &tid, &tid, BPF_ANY) == 0 &&
+	       bpf_send_signal_thread(SIGURG) == 0;
+}
+
 /* The dynamic loader calls _dl_debug_state before and after it maps or unmaps a library. */
 __noinline int loader_called(__u32 slot)
 {
 	struct process_slot *process = slot_at(slot);
-	struct task_struct *task = current_task();
-	__u32 tid = current_tid(), state;
+	__u32 state;
 
 	if (!process)
 		return 0;
@@ -58,14 +73,7 @@ __noinline int loader_called(__u32 slot)
 		process->is_unloading = false;
 		process->has_unloaded = true;
 	}
-	/*
-	 * The signal stops the thread for its tracer, and is ignored if that has died. A blocked
-	 * one would stop nothing, and could turn up in the program's sigwait().
-	 */
-	if (process->hold && BPF_CORE_READ(task, ptrace) &&
-	    !(BPF_CORE_READ(task, blocked.sig[0]) >> (SIGURG - 1) & 1) &&
-	    bpf_map_update_elem(&held_threads, &tid, &tid, BPF_ANY) == 0 &&
-	    bpf_send_signal_thread(SIGURG) == 0)
+	if (hold_thread(slot))
 		return 0;
 	process->unheld_ns = bpf_ktime_get_ns();
 	wake_reader(slot);
@@ -114,7 +122,7 @@ int process_exec(struct bpf_raw_tracepoint_args *context)
 		announce_child(family_slot(pid_number(parent)), task, false);
 		return 0;
 	}
-	bpf_map_delete_elem(&threads, &old_tid);
+	remove_thread(old_tid);
 	process->open = 0;
 	__sync_fetch_and_add(&process->generation, 1);
 	/* Uprobes are tied to the old main thread, and perf drops them on a set-id exec. */
@@ -137,7 +145,7 @@ int thread_exit(void *context __attribute__((unused)))
 	bool whole_group;
 
 	/* First, as user space may be done with the process before its last threads get here. */
-	bpf_map_delete_elem(&threads, &key);
+	remove_thread(key);
 	bpf_map_delete_elem(&heirs, &tid);
 	if (!process)
 		return 0;

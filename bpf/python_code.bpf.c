@@ -42,7 +42,7 @@ __noinline int python_hash_window(__u32 index, __u64 address, __u64 size)
 
 	if (!scratch)
 		return false;
-	words = (__u64 *)scratch->walk.window;
+	words = scratch->walk.window;
 	if (size > STACK_WINDOW)
 		size = STACK_WINDOW;
 	words[(size - 1) / sizeof(*words) % (STACK_WINDOW / sizeof(*words))] = 0;

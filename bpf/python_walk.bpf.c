@@ -122,9 +122,8 @@ static __always_inline bool read_frame(struct walk *walk, __u64 frame, bool is_s
 	return true;
 }
 
-#define FRAME_FIELD(type, name)                                                       \
-	(*(type *)&walk->window[(python->frame - walk->window_start + layout->name) & \
-				(STACK_WINDOW - sizeof(type))])
+#define FRAME_FIELD(type, name) \
+	WINDOW_AT(walk, type, python->frame - walk->window_start + layout->name)
 
 static __always_inline int add_frame(struct walk *walk, const struct python_frame *frame)
 {

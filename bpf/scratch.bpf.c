@@ -9,11 +9,8 @@ __noinline int scratch_lock(void)
 
 		if (!scratch)
 			break;
-		/* 5.10 has no atomic that returns a value. Of two rivals, both may back off. */
-		__sync_fetch_and_add(&scratch->users, 1);
-		if (READ_ONCE(scratch->users) == 1)
+		if (try_lock(&scratch->users))
 			return index % SCRATCHES;
-		scratch_unlock(scratch);
 	}
 	return -1;
 }

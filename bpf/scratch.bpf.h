@@ -10,7 +10,7 @@
 
 #define SCRATCHES     1024
 #define SCRATCH_TRIES 32
-#define STACK_WINDOW  1024
+#define STACK_WINDOW  2048
 
 struct walk {
 	struct unwind_cursor cursor;
@@ -20,8 +20,12 @@ struct walk {
 	struct python_walk python;
 	struct stack_record stack;
 	struct pending_returns returns;
-	__u8 window[STACK_WINDOW];
+	__u64 window[STACK_WINDOW / sizeof(__u64)];
 };
+
+/* Through an array of bytes, the compiler would load it byte by byte. */
+#define WINDOW_AT(walk, type, offset) \
+	(*(type *)((void *)(walk)->window + ((offset) & (STACK_WINDOW - sizeof(type)))))
 
 struct scratch {
 	__u64 users;
@@ -62,7 +66,7 @@ int scratch_lock(void);
 
 static __always_inline void scratch_unlock(struct scratch *scratch)
 {
-	__sync_fetch_and_add(&scratch->users, -1);
+	unlock(&scratch->users);
 }
 
 /* Completes a record that lies in a scratch with the string at `text`, if any, and sends it. */
@@ -76,12 +80,11 @@ static __always_inline bool send_with_text(struct mstx_record *record, __u32 ori
 		record->text[0] = '\0';
 		size = 1;
 	}
-	fill_head(&record->head, RECORD_MSTX, origin);
 	/* No change, but bounds that the 5.10 verifier keeps. */
 	barrier_var(size);
 	size = ((size - 1) & (MAX_TEXT - 1)) + 1;
-	if (bpf_ringbuf_output(&event_ring, record, offsetof(struct mstx_record, text) + size,
-			       BPF_RB_NO_WAKEUP) == 0)
+	if (send_copy(&record->head, RECORD_MSTX, origin,
+		      offsetof(struct mstx_record, text) + size))
 		return true;
 	count_loss(origin, LOSS_RING_FULL);
 	return false;

@@ -8,6 +8,9 @@
 #include "bpf/scratch.bpf.h"
 
 #define SENT_STACKS	 (1 << 17)
+#define STRIDE		 8
+#define MAX_STRIDES	 (MAX_FRAMES / STRIDE + 2 * MAX_PENDING_RETURNS)
+#define MAX_BACKLOG	 (1 << 20)
 #define RED_ZONE	 128
 #define UNKNOWN_TOP_SIZE (16 * STACK_PAGE)
 #define MAX_STACK_SIZE	 (1 << 28)
@@ -52,34 +55,42 @@ static __always_inline bool read_stack(void *context, __u64 address, __u64 *word
 		walk->window_size = size;
 		offset = 0;
 	}
-	*word = *(__u64 *)&walk->window[offset & (STACK_WINDOW - sizeof(*word))];
+	*word = WINDOW_AT(walk, __u64, offset);
 	return address % sizeof(*word) == 0;
 }
 
 /* Records the cursor's frame and moves past it. */
-__noinline int walk_frame(__u32 index)
+static __always_inline int walk_frame(struct walk *walk)
 {
-	struct scratch *scratch = scratch_at(index);
+	struct unwind_cursor *cursor = &walk->cursor;
+	__u64 key = rule_key(walk->stack.generation, cursor->pc);
+	__u32 set_index = rule_set_index(key);
+	struct rule_set *set = bpf_map_lookup_elem(&rules, &set_index);
 	struct rule_entry entry;
-	struct rule_set *set;
-	struct walk *walk;
-	__u32 set_index;
-	__u64 key;
 
-	if (!scratch)
-		return WALK_CUT;
-	walk = &scratch->walk;
-	key = rule_key(walk->stack.generation, walk->cursor.pc);
-	set_index = rule_set_index(key);
-	set = bpf_map_lookup_elem(&rules, &set_index);
 	if (!set || !rule_find(set, key, &entry))
 		return WALK_NO_RULE;
-	walk->stack.frames[walk->stack.depth++ % MAX_FRAMES] = walk->cursor.pc;
+	walk->stack.frames[walk->stack.depth++ % MAX_FRAMES] = cursor->pc;
 	walk->stack.key = hash_word(walk->stack.key, key);
 	walk->rule_flags |= entry.rule.flags;
 	if (entry.rule.flags & UNWIND_OUTERMOST)
 		return WALK_COMPLETE;
-	return unwind_step(&walk->cursor, &entry.rule, read_stack, walk) ? WALK_ON : WALK_CUT;
+	return unwind_step(cursor, &entry.rule, read_stack, walk) ? WALK_ON : WALK_CUT;
+}
+
+/* A return costs as much as a step, and the verifier follows every turn of a loop. */
+__noinline int walk_stride(__u32 index)
+{
+	struct scratch *scratch = scratch_at(index);
+	int state = WALK_ON;
+
+	if (!scratch)
+		return WALK_CUT;
+#pragma nounroll
+	for (int step = 0; step < STRIDE && state == WALK_ON; step++)
+		state = scratch->walk.stack.depth < MAX_FRAMES ? walk_frame(&scratch->walk)
+							       : WALK_CUT;
+	return state;
 }
 
 /* The rule may be missing because the address is the trampoline's. */
@@ -101,8 +112,7 @@ __noinline int walk_past_trampoline(__u32 index)
 		returns->calls[i].address = BPF_CORE_READ(instance, orig_ret_vaddr);
 		instance = BPF_CORE_READ(instance, next);
 	}
-	return unwind_restore_return(&scratch->walk.cursor, returns) ? walk_frame(index)
-								     : WALK_NO_RULE;
+	return unwind_restore_return(&scratch->walk.cursor, returns) ? WALK_ON : WALK_NO_RULE;
 }
 
 /* Up to the main thread's arguments, or the control block that tops any other thread's stack. */
@@ -175,10 +185,8 @@ static __always_inline bool send_stack_once(struct stack_record *stack, __u32 or
 		return false;
 	if (sent[0] == stack->key || sent[1] == stack->key)
 		return true;
-	fill_head(&stack->head, RECORD_STACK, origin);
-	if (bpf_ringbuf_output(&event_ring, stack,
-			       offsetof(struct stack_record, frames) + words * sizeof(__u64),
-			       BPF_RB_NO_WAKEUP))
+	if (!send_copy(&stack->head, RECORD_STACK, origin,
+		       offsetof(struct stack_record, frames) + words * sizeof(__u64)))
 		return false;
 	/* Only now, so that no other thread's event can precede the stack in the ring. */
 	sent[1] = sent[0];
@@ -191,8 +199,8 @@ __noinline int walk_frames(__u32 index)
 	int state = WALK_ON;
 
 #pragma nounroll
-	for (int depth = 0; depth < MAX_FRAMES && state == WALK_ON; depth++) {
-		state = walk_frame(index);
+	for (int i = 0; i < MAX_STRIDES && state == WALK_ON; i++) {
+		state = walk_stride(index);
 		if (state == WALK_NO_RULE)
 			state = walk_past_trampoline(index);
 	}
@@ -208,6 +216,17 @@ static __always_inline bool add_python_frames(const struct process_slot *process
 
 	return !process->python.epoch || (!expected && state == WALK_COMPLETE) ||
 	       python_walk(index, origin, expected);
+}
+
+/*
+ * Until its rule is cached, every walk sends the whole stack again. Not in a page fault: that may
+ * be part of a system call, which a signal would cut short.
+ */
+static __always_inline void wait_for_rules(__u32 origin)
+{
+	if (ORIGIN_CHANNEL(origin) != CHANNEL_PAGES &&
+	    bpf_ringbuf_query(&urgent_ring, BPF_RB_AVAIL_DATA) > MAX_BACKLOG)
+		hold_thread(ORIGIN_SLOT(origin));
 }
 
 __noinline __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64 lr)
@@ -244,5 +263,7 @@ __noinline __u64 stack_capture(__u32 origin, __u64 pc, __u64 sp, __u64 fp, __u64
 	scratch_unlock(scratch);
 	if (!sent)
 		count_loss(origin, LOSS_STACK);
+	if (state == WALK_NO_RULE)
+		wait_for_rules(origin);
 	return key;
 }

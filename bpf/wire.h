@@ -10,6 +10,7 @@
 #define MAX_PROCESSES	   1024
 #define MAX_THREADS	   16384
 #define MAX_SITES	   65536
+#define MAX_SHARDS	   32
 #define MAX_FRAMES	   256
 #define MAX_TEXT	   2048 /* of a mark or a domain's name, with its NUL */
 #define MAX_BATCH	   65536
@@ -52,7 +53,7 @@ struct process_slot {
 	__u64 loader_state; /* the address of _r_debug.r_state, or 0 */
 	__u32 open;	    /* a bit for each channel */
 	__u32 anchor_tid;   /* uprobes die with the thread that they were opened on */
-	__u32 hold;	    /* stop a thread in the loader until new code is probed */
+	__u32 hold;	    /* its threads may be stopped until user space has caught up */
 	__u32 follow_children;
 	__u32 probes_orphaned; /* by the last exec */
 	__u32 wait_status;
@@ -147,6 +148,19 @@ struct call_site {
 	__u32 function_size;
 	__u32 cost_ns; /* of a hit, as measured; 0 if nobody asks */
 };
+
+/* An array in front of the table of sites. Of the sites that share a place, the first has it. */
+#define QUICK_SITE_BITS 12
+
+struct quick_site {
+	struct site_key key; /* address 0: the place is free */
+	struct call_site site;
+};
+
+UNWIND_INLINE __u32 quick_site_index(const struct site_key *key)
+{
+	return hash_word(key->pid, key->address) >> (64 - QUICK_SITE_BITS);
+}
 
 enum record_kind {
 	RECORD_ALLOC,

@@ -5,6 +5,7 @@
 #   TESTS="heap stacks"   only these programs of tests/live
 #   RUN="COMMAND"         a shell command to run in the guest instead
 #   TIME_LIMIT=1800       seconds for each kernel
+#   CPUS=2                virtual CPUs; they take turns on one of this machine's
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
 # shellcheck source=tests/kernels/debian.sh
@@ -117,7 +118,7 @@ boot() {
 	# With a thread for each CPU, QEMU 7.2 can keep running code that the kernel has since
 	# patched, and then spins for ever where a tracepoint was being switched on.
 	timeout --foreground "${TIME_LIMIT:-1800}" "${machine[@]}" -accel tcg,thread=single \
-		-smp 2 -m 2G -nodefaults -display none -no-reboot -serial "file:$console" \
+		-smp "${CPUS:-2}" -m 2G -nodefaults -display none -no-reboot -serial "file:$console" \
 		-chardev stdio,id=tests -kernel "$cache/$1/vmlinuz" -initrd "$work/$1.cpio" \
 		-append "$options" </dev/null | tee "$output" || echo "QEMU failed or ran out of time"
 	if grep -E -m 1 -A 40 'WARNING: CPU|BUG:|Oops|Kernel panic|detected stall' "$console"; then

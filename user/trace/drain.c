@@ -3,10 +3,11 @@
 #include "base/containers.h"
 #include "trace/code_watch.h"
 #include "trace/decode_memory.h"
+#include "trace/merge.h"
 #include "trace/process_events.h"
 #include "trace/raw_stack.h"
 
-#define PORTION (256 * 1024)
+#define PORTION 8192 /* records */
 
 int drain_open(struct drain *drain, struct process_context *context, struct process **by_slot,
 	       uint32_t max_stacks)
@@ -46,9 +47,8 @@ static void apply_code_change(void *context, const struct code_change *change)
 		process_add_code(process, &change->mapping, change->time_ns);
 }
 
-static void take_urgent(void *context, const void *data, size_t size __attribute__((unused)))
+static void take_urgent(struct drain *drain, const void *data)
 {
-	struct drain *drain = context;
 	const struct record *head = data;
 	struct process *process = drain->by_slot[head->slot];
 	struct stack_record stack;
@@ -76,7 +76,8 @@ static void drain_urgent(struct drain *drain)
 		for (int slot = 0; slot < MAX_PROCESSES; slot++)
 			if (drain->by_slot[slot])
 				process_scan(drain->by_slot[slot]);
-	ring_consume(urgent, end, take_urgent, drain);
+	for (const void *record; (record = ring_peek(urgent, end)); ring_pop(urgent))
+		take_urgent(drain, record);
 }
 
 static struct known_stack find_stack(struct drain *drain, struct process *process,
@@ -99,9 +100,8 @@ static struct known_stack stack_of_mapping(const struct mapping_record *record,
 	return stack;
 }
 
-static void take_event(void *context, const void *data, size_t size __attribute__((unused)))
+static void take_event(struct drain *drain, const void *data)
 {
-	struct drain *drain = context;
 	const struct record *head = data;
 	struct process *process = drain->by_slot[head->slot];
 
@@ -142,14 +142,18 @@ static void take_event(void *context, const void *data, size_t size __attribute_
 /* A raw stack precedes the event that names it, so the urgent ring is taken to a later point. */
 static void drain_rings(struct drain *drain)
 {
-	struct ring *events = drain->context->probes->events;
-	uint64_t end = ring_end(events);
+	const struct probes *probes = drain->context->probes;
+	const struct record *record;
+	struct merge merge;
 
-	/* In portions: while a rule is missing, every walk that needs it sends a raw stack. */
-	do
-		drain_urgent(drain);
-	while (ring_consume(events, MIN(end, ring_position(events) + PORTION), take_event, drain) &&
-	       ring_position(events) < end);
+	merge_begin(&merge, probes->events, probes->event_rings);
+	drain_urgent(drain);
+	for (size_t taken = 1; (record = merge_next(&merge)); taken++) {
+		take_event(drain, record);
+		/* While a rule is missing, every walk that needs it sends a raw stack. */
+		if (taken % PORTION == 0)
+			drain_urgent(drain);
+	}
 }
 
 void drain_all(struct drain *drain)

@@ -22,7 +22,8 @@ static void *map_array(const struct bpf_map *map)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static struct probes_bpf *open_skeleton(const struct probes_options *options)
+static struct probes_bpf *open_skeleton(const struct probes_options *options,
+					const struct shard_plan *shards)
 {
 	struct probes_bpf *bpf = probes_bpf__open_opts(kernel_open_options());
 
@@ -30,6 +31,8 @@ static struct probes_bpf *open_skeleton(const struct probes_options *options)
 		return NULL;
 	bpf->rodata->pid_namespace = kernel_pid_namespace();
 	bpf->rodata->kernel_stack_size = MAX(KERNEL_STACK_SIZE, getpagesize());
+	bpf->rodata->shard_count = shards->count;
+	bpf->rodata->cpus_per_shard = shards->cpus_each;
 	bpf_program__set_autoload(bpf->progs.unmapping_entry, options->mappings);
 	bpf_program__set_autoload(bpf->progs.mapping_exit, options->mappings);
 	bpf_program__set_autoload(bpf->progs.page_fault, options->pages);
@@ -38,32 +41,43 @@ static struct probes_bpf *open_skeleton(const struct probes_options *options)
 						      ATTACH_TYPE_UPROBE_MULTI);
 		bpf_program__set_expected_attach_type(bpf->progs.function_return,
 						      ATTACH_TYPE_UPROBE_MULTI);
+		/* A kernel that has it also lets probes allocate. */
+		bpf_map__set_map_flags(bpf->maps.unseated, BPF_F_NO_PREALLOC);
+		bpf_map__set_map_flags(bpf->maps.sites, BPF_F_NO_PREALLOC);
 	}
 	return bpf;
 }
 
 static int load(struct probes *probes, const struct probes_options *options)
 {
-	struct probes_bpf *bpf = probes->bpf = open_skeleton(options);
-	int err;
+	struct probes_bpf *bpf;
+	int pattern, err;
 
+	probes->shards = shards_plan(0, sysconf(_SC_NPROCESSORS_ONLN), options->ring_size);
+	bpf = probes->bpf = open_skeleton(options, &probes->shards);
 	if (!bpf)
 		return -errno;
+	pattern = shards_create_one(&probes->shards);
+	if (pattern < 0)
+		return pattern;
+	bpf_map__set_inner_map_fd(bpf->maps.shards, pattern);
 	bpf_map__set_max_entries(bpf->maps.event_ring, options->ring_size);
 	err = probes_bpf__load(bpf);
+	close(pattern);
 	if (err)
 		return err;
 	probes->options = *options;
 	probes->urgent_fd = bpf_map__fd(bpf->maps.urgent_ring);
 	probes->slots = map_array(bpf->maps.slots);
 	probes->rules = map_array(bpf->maps.rules);
-	return probes->slots && probes->rules ? 0 : -errno;
+	probes->quick_sites = map_array(bpf->maps.quick_sites);
+	return probes->slots && probes->rules && probes->quick_sites ? 0 : -errno;
 }
 
 /* A program that was loaded for uprobe_multi is refused by perf events. These share its maps. */
 static struct probes_bpf *load_for_perf_events(const struct probes *probes)
 {
-	struct probes_bpf *bpf = open_skeleton(&(struct probes_options){ 0 });
+	struct probes_bpf *bpf = open_skeleton(&(struct probes_options){ 0 }, &probes->shards);
 	struct bpf_map *map;
 	int err = bpf ? 0 : -errno;
 
@@ -113,6 +127,16 @@ static int attach_process_life(struct probes *probes)
 	return 0;
 }
 
+static int open_rings(struct probes *probes)
+{
+	const struct probes_bpf *bpf = probes->bpf;
+
+	probes->event_rings = 1 + probes->shards.count;
+	return ring_open(bpf_map__fd(bpf->maps.event_ring), probes->options.ring_size, probes->events)
+		?: shards_open(&probes->shards, bpf_map__fd(bpf->maps.shards), probes->events + 1)
+		?: ring_open(probes->urgent_fd, bpf_map__max_entries(bpf->maps.urgent_ring), &probes->urgent);
+}
+
 int probes_open(const struct probes_options *options, struct probes **out)
 {
 	struct probes *probes = xcalloc(1, sizeof(*probes));
@@ -122,11 +146,7 @@ int probes_open(const struct probes_options *options, struct probes **out)
 		kernel_load_failed(err, "memory");
 		goto fail;
 	}
-	err = ring_open(bpf_map__fd(probes->bpf->maps.event_ring), options->ring_size,
-			&probes->events)
-		      ?: ring_open(probes->urgent_fd,
-				   bpf_map__max_entries(probes->bpf->maps.urgent_ring),
-				   &probes->urgent);
+	err = open_rings(probes);
 	if (err)
 		goto fail;
 	*out = probes;
@@ -144,12 +164,15 @@ void probes_close(struct probes *probes)
 		close(*link);
 	arrfree(probes->links);
 	hmfree(probes->slot_by_pid);
-	ring_close(probes->events);
+	for (size_t i = 0; i < probes->event_rings; i++)
+		ring_close(probes->events[i]);
 	ring_close(probes->urgent);
 	if (probes->slots)
 		munmap(probes->slots, mapped_size(probes->bpf->maps.slots));
 	if (probes->rules)
 		munmap(probes->rules, mapped_size(probes->bpf->maps.rules));
+	if (probes->quick_sites)
+		munmap(probes->quick_sites, mapped_size(probes->bpf->maps.quick_sites));
 	probes_bpf__destroy(probes->for_perf_events);
 	probes_bpf__destroy(probes->bpf);
 	free(probes);
@@ -217,13 +240,33 @@ int probes_find_slot(struct probes *probes, uint32_t pid)
 	return index < 0 ? -1 : probes->slot_by_pid[index].value;
 }
 
+static bool has_key(const struct quick_site *quick, const struct site_key *key)
+{
+	return quick->key.address == key->address && quick->key.pid == key->pid;
+}
+
 int probes_set_site(struct probes *probes, const struct site_key *key, const struct call_site *site)
 {
-	return bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.sites), key, site, BPF_ANY);
+	struct quick_site *quick = &probes->quick_sites[quick_site_index(key)];
+	bool is_ours = !quick->key.address || has_key(quick, key);
+	int err;
+
+	if (is_ours) {
+		quick->site = *site;
+		quick->key.pid = key->pid;
+	}
+	err = bpf_map_update_elem(bpf_map__fd(probes->bpf->maps.sites), key, site, BPF_ANY);
+	if (is_ours && !err)
+		__atomic_store_n(&quick->key.address, key->address, __ATOMIC_RELEASE);
+	return err;
 }
 
 void probes_clear_site(struct probes *probes, const struct site_key *key)
 {
+	struct quick_site *quick = &probes->quick_sites[quick_site_index(key)];
+
+	if (has_key(quick, key))
+		__atomic_store_n(&quick->key.address, 0, __ATOMIC_RELEASE);
 	bpf_map_delete_elem(bpf_map__fd(probes->bpf->maps.sites), key);
 }
 

@@ -4,6 +4,7 @@
 #include "bpf/wire.h"
 #include "trace/attach.h"
 #include "trace/ring.h"
+#include "trace/shards.h"
 
 struct probes_options {
 	size_t ring_size; /* a power of two */
@@ -18,7 +19,10 @@ struct probes {
 	struct probes_bpf *for_perf_events; /* if bpf is for uprobe_multi, and that will not do */
 	struct process_slot *slots;
 	struct rule_set *rules;
-	struct ring *events;
+	struct quick_site *quick_sites;
+	struct shard_plan shards;
+	struct ring *events[1 + MAX_SHARDS]; /* the event ring, then its shards */
+	size_t event_rings;
 	struct ring *urgent;
 	int urgent_fd; /* readable while that ring holds anything */
 	int *links;    /* of tracepoints */

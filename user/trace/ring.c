@@ -16,6 +16,8 @@ struct ring {
 	uint64_t *producer; /* a page, then the data twice over, so that no record wraps */
 	size_t page_size;
 	size_t size;
+	uint64_t position;
+	uint64_t published;
 };
 
 int ring_open(int map_fd, size_t size, struct ring **out)
@@ -53,32 +55,43 @@ uint64_t ring_end(const struct ring *ring)
 
 uint64_t ring_position(const struct ring *ring)
 {
-	return *ring->consumer;
+	return ring->position;
 }
 
-bool ring_consume(struct ring *ring, uint64_t end, ring_record_fn *deliver, void *context)
+static const uint32_t *next_header(const struct ring *ring)
 {
-	const char *data = (const char *)ring->producer + ring->page_size;
-	uint64_t position = *ring->consumer, published = position;
-	int waits = 0;
+	return (const void *)((const char *)ring->producer + ring->page_size +
+			      (ring->position & (ring->size - 1)));
+}
 
-	while (position < end && waits < MAX_BUSY_WAITS) {
-		const char *header = data + (position & (ring->size - 1));
-		uint32_t length = __atomic_load_n((const uint32_t *)header, __ATOMIC_ACQUIRE);
+const void *ring_peek(struct ring *ring, uint64_t end)
+{
+	for (int waits = 0; ring->position < end && waits < MAX_BUSY_WAITS;) {
+		const uint32_t *header = next_header(ring);
+		uint32_t length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
 
 		if (length & BPF_RINGBUF_BUSY_BIT) {
 			usleep(BUSY_WAIT_US);
 			waits++;
-			continue;
-		}
-		if (!(length & BPF_RINGBUF_DISCARD_BIT))
-			deliver(context, header + BPF_RINGBUF_HDR_SZ, length);
-		position += roundup((length & ~BPF_RINGBUF_DISCARD_BIT) + BPF_RINGBUF_HDR_SZ, 8);
-		if (position - published >= STRIDE) {
-			__atomic_store_n(ring->consumer, position, __ATOMIC_RELEASE);
-			published = position;
+		} else if (length & BPF_RINGBUF_DISCARD_BIT) {
+			ring_pop(ring);
+		} else {
+			return (const char *)header + BPF_RINGBUF_HDR_SZ;
 		}
 	}
-	__atomic_store_n(ring->consumer, position, __ATOMIC_SEQ_CST);
-	return position >= end;
+	/* A full barrier, as the kernel wakes us only if it sees that we have caught up. */
+	__atomic_store_n(ring->consumer, ring->position, __ATOMIC_SEQ_CST);
+	ring->published = ring->position;
+	return NULL;
+}
+
+void ring_pop(struct ring *ring)
+{
+	uint32_t length = *next_header(ring) & ~BPF_RINGBUF_DISCARD_BIT;
+
+	ring->position += roundup(length + BPF_RINGBUF_HDR_SZ, 8);
+	if (ring->position - ring->published >= STRIDE) {
+		__atomic_store_n(ring->consumer, ring->position, __ATOMIC_RELEASE);
+		ring->published = ring->position;
+	}
 }
