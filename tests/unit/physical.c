@@ -25,7 +25,7 @@ static const char *frees_of(const char *calls)
 	struct event_sink sink = { count_free, &freed };
 
 	for (const char *call = calls; call < strchr(calls, '\0'); call += 4) {
-		uint64_t handle = call[1], address = call[2] * PAGE;
+		uint64_t handle = (uint8_t)call[1], address = call[2] * PAGE;
 		struct event event = { EVENT_ALLOC, .alloc = { .address = address, .size = PAGE } };
 
 		if (*call == 'C')
