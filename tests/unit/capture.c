@@ -189,6 +189,8 @@ static const struct event every_kind[] = {
 			    .changed_ns = 4,
 			    .floors = { buckets, 2 } } },
 	{ EVENT_EXIT, 1, 2, 33, .exit = { .cause = EXIT_BY_OOM_KILL, .code = 9 } },
+	{ EVENT_WINDOW, 1, 2, 34, .window = { .allocator = 1, .open = 1, .sample_period = 4096 } },
+	{ EVENT_INHERITED, 1, 2, 34, .alloc = { .allocator = 1, .address = 64, .size = 5 } },
 	{ EVENT_STOP, 1, 2, 34, .start = {} },
 };
 

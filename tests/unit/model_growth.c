@@ -155,7 +155,7 @@ static struct growth judge(shape_fn *shape, uint64_t seed, uint64_t *life_ns, bo
 		history_note(&history, now_ns + 3000, by_realloc ? 0 : bytes, next);
 		bytes = next;
 	}
-	growth = growth_judge(&history, bytes, start_ns, start_ns + *life_ns);
+	growth = growth_judge(&history, bytes, start_ns, start_ns + *life_ns, 0);
 	history_clear(&history);
 	return growth;
 }

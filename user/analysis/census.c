@@ -9,7 +9,7 @@ static void add_entry(struct census *census, struct census_entry entry, bool ear
 	if (earlier) {
 		entry.allocs = -entry.allocs;
 		entry.allocated_bytes = -(uint64_t)entry.allocated_bytes;
-		entry.live_bytes = entry.live_blocks = 0;
+		entry.live_bytes = entry.live_blocks = entry.live_doubt = 0;
 		entry.knows_reserved = false;
 	}
 	arrput(census->entries, entry);
@@ -49,6 +49,7 @@ static void add_pool(struct census *census, const struct pool *pool, bool earlie
 			.stack = site->key,
 			.live_bytes = site->tally.live_bytes,
 			.live_blocks = site->tally.live_blocks,
+			.live_doubt = site->live_doubt,
 			.allocs = site->tally.allocs,
 			.allocated_bytes = site->tally.allocated_bytes,
 		};
@@ -64,6 +65,7 @@ static void add_pool(struct census *census, const struct pool *pool, bool earlie
 			  .pool = pool,
 			  .live_bytes = pool->live_bytes,
 			  .live_blocks = pool->live_blocks,
+			  .live_doubt = pool->live_doubt,
 			  .allocs = pool->allocs,
 			  .allocated_bytes = allocated_bytes,
 			  .reserved_bytes = pool->reserved_bytes,

@@ -19,6 +19,7 @@ struct census_entry {
 	char *name;	/* of an operator or an owner */
 	int64_t live_bytes;
 	int64_t live_blocks;
+	uint64_t live_doubt; /* see model/estimate.h */
 	int64_t allocs;
 	int64_t allocated_bytes;
 	uint64_t reserved_bytes; /* of a pool */

@@ -96,6 +96,7 @@ static void add_to_row(struct diff_row *row, int side_index, const struct census
 	side->present = true;
 	side->live_bytes += entry->live_bytes;
 	side->live_blocks += entry->live_blocks;
+	side->live_variance += (double)entry->live_doubt * entry->pool->sample_period;
 	side->allocs += entry->allocs;
 	side->allocated_bytes += entry->allocated_bytes;
 	side->knows_reserved |= entry->knows_reserved;
@@ -113,6 +114,7 @@ static void add_to_pool(struct builder *builder, uint64_t key, const struct cens
 	pool = &hmgetp(builder->pools, key)->pool;
 	add_to_row(&pool->total, side, entry);
 	pool->lost = MAX(pool->lost, loss_counts_of_events(&losses));
+	pool->sample_period = MAX(pool->sample_period, entry->pool->sample_period);
 	pool->windowed |= !family_traced_throughout(entry->pool->family);
 }
 
@@ -166,6 +168,15 @@ static bool changed(const struct diff_row *row)
 	       row->sides[DIFF_BEFORE].live_blocks != row->sides[DIFF_AFTER].live_blocks;
 }
 
+/* Two steps of one capture share samples, whose errors cancel; this does not count on that. */
+static void set_error(struct diff_row *row, uint32_t period)
+{
+	if (period)
+		row->live_error = estimate_error(period, (row->sides[DIFF_BEFORE].live_variance +
+							  row->sides[DIFF_AFTER].live_variance) /
+								 period);
+}
+
 struct diff *diff_new(const struct census pair[2])
 {
 	struct diff *diff = xcalloc(1, sizeof(*diff));
@@ -177,12 +188,14 @@ struct diff *diff_new(const struct census pair[2])
 	map_for_each(keyed, builder.rows) {
 		struct diff_pool *pool = &hmgetp(builder.pools, keyed->key.pool)->pool;
 
+		set_error(&keyed->row, pool->sample_period);
 		if (changed(&keyed->row))
 			arrput(pool->rows[keyed->key.kind], keyed->row);
 	}
 	map_for_each(keyed, builder.pools) {
 		for (int kind = 0; kind < CENSUS_KINDS; kind++)
 			array_sort(keyed->pool.rows[kind], compare_rows);
+		set_error(&keyed->pool.total, keyed->pool.sample_period);
 		arrput(diff->pools, keyed->pool);
 	}
 	array_sort(diff->pools, compare_pools);

@@ -16,6 +16,7 @@ struct diff_side {
 	bool present;
 	uint64_t live_bytes;
 	uint64_t live_blocks;
+	double live_variance; /* where a heap was sampled */
 	uint64_t allocs;
 	uint64_t allocated_bytes;
 	uint64_t reserved_bytes;
@@ -27,12 +28,14 @@ struct diff_row {
 	const struct census_entry *entry;
 	int entry_side;
 	struct diff_side sides[2];
+	uint64_t live_error; /* of the change, as estimate_error(); 0 if both sides are exact */
 };
 
 /* Arrays are growable ones; rows are in order of change, the largest first. */
 struct diff_pool {
 	struct diff_row total;
 	uint64_t lost;			     /* events that can have changed it, on either side */
+	uint32_t sample_period;		     /* the largest on either side */
 	bool windowed;			     /* it was not traced throughout */
 	struct diff_row *rows[CENSUS_KINDS]; /* those that changed; none for CENSUS_POOL */
 };

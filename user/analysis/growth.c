@@ -6,6 +6,7 @@
  */
 #include "analysis/growth.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -17,10 +18,13 @@
 #define MIN_SHARE_OF_GROWTH  0.01 /* a smaller rise is a straggler */
 #define MAX_SHARE_GIVEN_BACK 0.33
 #define MIN_LATE_TO_EARLY    0.45 /* growth in the later half, against the earlier */
+/* The curve starts at the lowest of many noisy levels, and a heap has many sites to try. */
+#define MIN_DEVIATIONS 4
 
 struct curve {
 	const struct history *history;
 	uint64_t end_ns;
+	double grain;
 	int spans;
 	double kept[HISTORY_SPANS + 1]; /* at the start of each span, and at the end */
 };
@@ -88,6 +92,13 @@ static bool goes_on(const struct curve *curve, const struct rises *rises)
 	       pause <= MAX(length / 3.0, rises->longest_gap * 1.5);
 }
 
+static bool may_be_noise(const struct curve *curve, const struct rises *rises)
+{
+	double low = curve->kept[rises->first + 1], high = curve->kept[rises->last + 1];
+
+	return high - low < MIN_DEVIATIONS * sqrt(curve->grain * (low + high));
+}
+
 static struct growth judge_from(const struct curve *curve, int from, uint64_t life_ns)
 {
 	double grown = curve->kept[curve->spans] - curve->kept[from];
@@ -97,7 +108,8 @@ static struct growth judge_from(const struct curve *curve, int from, uint64_t li
 
 	/* Looking further back for what was given back finds a saw's earlier tooth. */
 	if (rises.count < MIN_RISES || until_ns - since_ns <= MIN_SHARE_OF_LIFE * life_ns ||
-	    given_back(curve, from / 2) > MAX_SHARE_GIVEN_BACK * grown)
+	    given_back(curve, from / 2) > MAX_SHARE_GIVEN_BACK * grown ||
+	    may_be_noise(curve, &rises))
 		return (struct growth){ .trend = TREND_LEVEL };
 	return (struct growth){
 		.trend = goes_on(curve, &rises) ? TREND_GROWING : TREND_LEVELLED,
@@ -108,10 +120,11 @@ static struct growth judge_from(const struct curve *curve, int from, uint64_t li
 }
 
 struct growth growth_judge(const struct history *history, uint64_t live_bytes, uint64_t start_ns,
-			   uint64_t end_ns)
+			   uint64_t end_ns, double grain)
 {
 	struct history until_end = *history;
-	struct curve curve = { &until_end, .end_ns = MAX(end_ns, history->changed_ns) };
+	struct curve curve = { &until_end, .end_ns = MAX(end_ns, history->changed_ns),
+			       .grain = grain };
 	uint64_t life_ns = curve.end_ns - MIN(start_ns, history->start_ns);
 	float floors[HISTORY_SPANS];
 	struct growth lately;
@@ -127,13 +140,13 @@ struct growth growth_judge(const struct history *history, uint64_t live_bytes, u
 }
 
 struct growth growth_judge_earlier(const struct history *history, uint64_t live_bytes,
-				   uint64_t start_ns, uint64_t at_ns)
+				   uint64_t start_ns, uint64_t at_ns, double grain)
 {
 	struct history until_then = *history;
 	float floors[HISTORY_SPANS];
 
 	if (!history->floors || at_ns >= history->changed_ns)
-		return growth_judge(history, live_bytes, start_ns, at_ns);
+		return growth_judge(history, live_bytes, start_ns, at_ns, grain);
 	if (at_ns < history->start_ns + (1ULL << history->span_shift))
 		return (struct growth){ .trend = TREND_LEVEL };
 	until_then.floors = memcpy(floors, history->floors, sizeof(floors));
@@ -141,5 +154,5 @@ struct growth growth_judge_earlier(const struct history *history, uint64_t live_
 	until_then.last_span = (at_ns - history->start_ns) >> history->span_shift;
 	/* That span's own floor may be from afterwards. */
 	floors[until_then.last_span] = floors[until_then.last_span - 1];
-	return growth_judge(&until_then, live_bytes, start_ns, at_ns);
+	return growth_judge(&until_then, live_bytes, start_ns, at_ns, grain);
 }

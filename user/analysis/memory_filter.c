@@ -171,12 +171,13 @@ static struct verdict judge_stack(struct sieve *sieve, uint32_t stack)
 	return verdict;
 }
 
-static void leave_out(struct sifted *sifted, size_t site, uint64_t bytes, uint64_t blocks)
+static void leave_out(struct sifted *sifted, size_t site, struct estimate part)
 {
-	sifted->sites[site].tally.live_bytes -= bytes;
-	sifted->sites[site].tally.live_blocks -= blocks;
-	sifted->left_out.bytes += bytes;
-	sifted->left_out.blocks += blocks;
+	sifted->sites[site].tally.live_bytes -= part.bytes;
+	sifted->sites[site].tally.live_blocks -= part.blocks;
+	sifted->sites[site].live_doubt -= part.doubt;
+	sifted->left_out.bytes += part.bytes;
+	sifted->left_out.blocks += part.blocks;
 }
 
 static void sift_site(struct sieve *sieve, struct sifted *sifted, size_t index)
@@ -187,7 +188,9 @@ static void sift_site(struct sieve *sieve, struct sifted *sifted, size_t index)
 	sifted->sites[index] = *site;
 	sifted->chosen[index] = verdict.has_function && !verdict.suppression;
 	if (!sifted->chosen[index])
-		leave_out(sifted, index, site->tally.live_bytes, site->tally.live_blocks);
+		leave_out(sifted, index,
+			  (struct estimate){ site->tally.live_bytes, site->tally.live_blocks,
+					     site->live_doubt });
 	if (verdict.suppression) {
 		sieve->suppressed_sites[verdict.suppression - 1]++;
 		sifted->suppressed_bytes += site->tally.live_bytes;
@@ -199,7 +202,7 @@ static void sift_block(void *context, const struct block *block)
 	struct sifted *sifted = context;
 
 	if (sifted->chosen[block->site] && !sifted_has_block(sifted, block))
-		leave_out(sifted, block->site, block->size, 1);
+		leave_out(sifted, block->site, pool_weigh(sifted->pool, block));
 }
 
 struct sifted *sieve_sift(struct sieve *sieve, const struct pool *pool, uint64_t end_ns)

@@ -37,6 +37,7 @@ struct residency residency_compare(const struct process *process)
 		.heap_growth = (double)last->heap_bytes - first->heap_bytes,
 		.mapped_growth = (double)last->mapped_bytes - first->mapped_bytes,
 	};
+	double error = 0;
 	bool heap_traced = false, throughout = true, pages_traced = false;
 
 	array_for_each(pool, process->pools) {
@@ -46,6 +47,7 @@ struct residency residency_compare(const struct process *process)
 		heap_traced = true;
 		throughout &= family_traced_throughout((*pool)->family);
 		residency.heap_peak_bytes += (*pool)->peak_bytes;
+		error += pool_peak_error(*pool);
 		residency.heap_blocks += (*pool)->live_blocks;
 		residency.older_frees += (*pool)->unmatched_frees;
 	}
@@ -54,9 +56,9 @@ struct residency residency_compare(const struct process *process)
 	else if (!heap_traced || !throughout)
 		residency.gap = is_far_above(residency.anonymous_growth, 0) ? GAP_HEAP_NOT_TRACED
 									    : GAP_NONE;
-	else if (is_far_above(residency.anonymous_growth, residency.heap_growth))
+	else if (is_far_above(residency.anonymous_growth, residency.heap_growth + error))
 		residency.gap = explain_more_resident(&residency, last->heap_bytes);
-	else if (is_far_above(residency.heap_growth, residency.anonymous_growth))
+	else if (is_far_above(residency.heap_growth - error, residency.anonymous_growth))
 		residency.gap = residency.older_frees * 2 > residency.heap_blocks
 					? GAP_REPLACING_OLDER
 					: GAP_UNTOUCHED;

@@ -117,10 +117,12 @@ static bool rose_only_in_warm_up(const struct pool *pool, const struct site *sit
 static struct growth judge_history(const struct pool_summary *summary, const struct site *site)
 {
 	struct growth growth = { .trend = TREND_LEVEL };
+	double grain = (double)summary->pool->sample_period * site->live_doubt /
+		       MAX(site->tally.live_bytes, 1);
 
 	if (site->key != STACK_INHERITED)
 		growth = growth_judge(&site->history, site->tally.live_bytes,
-				      summary->pool->first_alloc_ns, summary->end_ns);
+				      summary->pool->first_alloc_ns, summary->end_ns, grain);
 	if (growth.trend == TREND_GROWING && rose_only_in_warm_up(summary->pool, site))
 		growth.trend = TREND_LEVELLED;
 	return growth;
@@ -137,7 +139,7 @@ static bool grew_until_exit(const struct pool_summary *summary, const struct sit
 	    pool->peak_ns < summary->end_ns - (summary->end_ns - pool->first_alloc_ns) / 3)
 		return false;
 	return growth_judge_earlier(&site->site->history, site->bytes_at_peak, pool->first_alloc_ns,
-				    pool->peak_ns)
+				    pool->peak_ns, site_doubt_of(site->site, pool->sample_period))
 		       .trend == TREND_GROWING;
 }
 
@@ -179,9 +181,13 @@ static void add_site(struct pool_summary *summary, const struct site *site,
 		summary->whole_growth_bytes_per_s += added.growth.bytes_per_s;
 	if (summary->sifted)
 		narrow_site(summary->sifted, site - pool->sites, &added);
+	added.live_error = pool_site_error(pool, added.site);
+	added.peak_error = pool_site_error_of(pool, site, added.bytes_at_peak);
 	if (added.growth.trend == TREND_GROWING) {
 		summary->growing_sites++;
 		summary->growing_bytes += site_weight_growing(&added);
+		summary->growing_doubt += added.suspect ? site_doubt_of(site, added.survival.bytes)
+							: added.site->live_doubt;
 		summary->growth_bytes_per_s += added.growth.bytes_per_s;
 	}
 	for (int kind = 0; site->inefficient && kind < INEFFICIENCIES; kind++) {
@@ -315,7 +321,7 @@ void summary_free(struct summary *summary)
 	free(summary);
 }
 
-static uint64_t leaked_bytes(const struct pool_summary *pool)
+static uint64_t leaked_bytes(const struct pool_summary *pool, bool at_least)
 {
 	uint64_t bytes = 0;
 
@@ -324,10 +330,12 @@ static uint64_t leaked_bytes(const struct pool_summary *pool)
 	array_for_each(site, pool->sites)
 		bytes += MAX(site_weight_growing(site), site->step_leaks.never_freed.bytes) +
 			 site->step_leaks.teardown_bytes;
-	return bytes;
+	return at_least ? bytes - MIN(bytes, estimate_error(pool->pool->sample_period,
+							    pool->growing_doubt))
+			: bytes;
 }
 
-uint64_t summary_leaked_bytes(const struct summary *summary)
+static uint64_t most_leaked_bytes(const struct summary *summary, bool at_least)
 {
 	uint64_t by_layer[LAYER_RESIDENT + 1] = { 0 }, most = 0;
 	struct {
@@ -338,7 +346,7 @@ uint64_t summary_leaked_bytes(const struct summary *summary)
 	array_for_each(process, summary->processes) {
 		array_for_each(pool, process->pools) {
 			const struct family *family = pool->pool->family;
-			uint64_t bytes = leaked_bytes(pool);
+			uint64_t bytes = leaked_bytes(pool, at_least);
 
 			if (family->layer == LAYER_FRAMEWORK) {
 				bytes += shget(by_name, family->name);
@@ -351,4 +359,14 @@ uint64_t summary_leaked_bytes(const struct summary *summary)
 	}
 	shfree(by_name);
 	return most;
+}
+
+uint64_t summary_leaked_bytes(const struct summary *summary)
+{
+	return most_leaked_bytes(summary, false);
+}
+
+uint64_t summary_least_leaked_bytes(const struct summary *summary)
+{
+	return most_leaked_bytes(summary, true);
 }

@@ -8,6 +8,8 @@
 
 struct site_summary {
 	const struct site *site;
+	uint64_t live_error; /* 0 unless the pool is sampled; see model/estimate.h */
+	uint64_t peak_error;
 	bool has_ages;	    /* it has live blocks, and they are not inherited */
 	uint64_t oldest_ns; /* ages */
 	uint64_t newest_ns;
@@ -34,6 +36,7 @@ struct pool_summary {
 
 	uint64_t growing_sites;
 	uint64_t growing_bytes;
+	double growing_doubt;
 	double growth_bytes_per_s;
 	double whole_growth_bytes_per_s; /* whatever the filter */
 
@@ -68,6 +71,8 @@ void summary_free(struct summary *summary);
  * most. A pool that was traced in windows has none.
  */
 uint64_t summary_leaked_bytes(const struct summary *summary);
+/* The same, with each sampled heap at the low end of its error. */
+uint64_t summary_least_leaked_bytes(const struct summary *summary);
 
 /* A new array of the sites whose weight is not 0, heaviest first. */
 typedef uint64_t site_weight_fn(const struct site_summary *site);

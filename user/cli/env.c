@@ -5,34 +5,27 @@
 
 #include "base/containers.h"
 #include "cli/command.h"
+#include "cli/target_options.h"
+#include "target/env_file.h"
 #include "target/hook_env.h"
 
 /* As shells report a command that they cannot run. */
 #define EXIT_NOT_RUNNABLE 126
 #define EXIT_NOT_FOUND	  127
 
-struct format {
-	const char *name;
-	const char *prefix;
-	const char *quote;
-	const char *special; /* characters that go between the next two */
-	const char *before;
-	const char *after;
-};
-
-static const struct format formats[] = {
-	{ "shell", "export ", "'", "'", "'\\", "'" },
-	{ "systemd", "", "\"", "\"\\$`", "\\", "" },
-	{ "docker", "", "", "", "", "" },
-};
+#define KEY_SAMPLE 0x100
 
 struct options {
-	const struct format *format;
+	const struct env_format *format;
+	struct sample_option sample;
 	char **command;
 };
 
 static const struct argp_option option_table[] = {
-	{ NULL, 0, NULL, 0, "Output:", 1 },
+	{ .doc = "What to load:", .group = 1 },
+	{ "sample", KEY_SAMPLE, "BYTES|off",
+	  .doc = "Also the sampler, which makes heap profiling cheap enough to leave on. It picks one block in about BYTES of allocation, such as 512k (default off)" },
+	{ .doc = "Output:", .group = 2 },
 	{ "format", 'f', "FORMAT", 0,
 	  "shell, for eval (the default); systemd, for EnvironmentFile=; or docker, for --env-file",
 	  0 },
@@ -47,6 +40,7 @@ static const char description[] =
 	"switches to its debugging memory pool.\n\n"
 	"Examples:\n"
 	"  tideline env -- python3 train.py      then: sudo tideline record -p PID\n"
+	"  tideline env --sample 512k -- ./app   then: sudo tideline serve -p PID\n"
 	"  eval \"$(tideline env)\"                for all that this shell starts\n"
 	"  tideline env -f systemd > train.env   for a service";
 
@@ -57,12 +51,10 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 
 	switch (key) {
 	case 'f':
-		for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
-			options->format = &formats[i];
-			if (!strcmp(arg, formats[i].name))
-				return 0;
-		}
-		argp_error(state, "--format takes shell, systemd or docker, not '%s'", arg);
+		options->format = &env_formats[command_choice(state, "--format", arg, env_formats)];
+		return 0;
+	case KEY_SAMPLE:
+		options->sample = target_options_sample(state, arg);
 		return 0;
 	case ARGP_KEY_ARG:
 		if (options->format)
@@ -74,34 +66,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
-}
-
-static void print_assignment(const struct format *format, const char *assignment)
-{
-	const char *value = strchr(assignment, '=') + 1;
-
-	printf("%s%.*s%s", format->prefix, (int)(value - assignment), assignment, format->quote);
-	for (; *value; value++) {
-		bool special = strchr(format->special, *value);
-
-		printf("%s%c%s", special ? format->before : "", *value,
-		       special ? format->after : "");
-	}
-	puts(format->quote);
-}
-
-static int print_assignments(const struct format *format, char **assignments)
-{
-	array_for_each(assignment, assignments) {
-		if (!*format->quote && strchr(*assignment, '\n')) {
-			log_error(-EINVAL, "a %s file cannot hold the line break in %s; remove it",
-				  format->name, *assignment);
-			return EXIT_FAILED;
-		}
-	}
-	array_for_each(assignment, assignments)
-		print_assignment(format, *assignment);
-	return 0;
 }
 
 static int run_command(char **command, char **assignments)
@@ -119,16 +83,17 @@ static int run(int argc, char **argv)
 				   .doc = description };
 	struct options options = {};
 	char **assignments;
-	int status;
+	int err;
 
 	command_parse(&argp, argc, argv, &options);
-	if (hook_env_variables(&assignments))
-		return EXIT_FAILED;
-	if (options.command)
+	err = hook_env_variables(&assignments);
+	if (!err && options.sample.period)
+		err = hook_env_add_sampler(&assignments, options.sample.period);
+	if (!err && options.command)
 		return run_command(options.command, assignments);
-	status = print_assignments(options.format ?: &formats[0], assignments);
+	err = err ?: env_file_print(options.format ?: &env_formats[0], assignments, stdout);
 	hook_env_free(assignments);
-	return status;
+	return exit_status_of(err);
 }
 
-COMMAND("env", "Start a service with the hook library dormant, for a later attach", run);
+COMMAND("env", "Start a service with the hook or the sampler dormant, for a later attach", run);

@@ -26,9 +26,6 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 	struct recorder_options *options = state->input;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->session;
-		break;
 	case 'o':
 		if (!strcmp(arg, "-"))
 			argp_error(state, "-o takes a file; for standard output, give /dev/stdout");
@@ -38,7 +35,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->replace = true;
 		break;
 	case KEY_DURATION:
-		target_options_set_duration(state, &options->session, arg);
+		options->session.duration_ns = command_duration_from(state, "--duration", arg, 1);
 		break;
 	case ARGP_KEY_END:
 		target_options_require(state, &options->session);
@@ -53,12 +50,12 @@ static const struct argp argp = {
 	option_table,
 	parse_option,
 	"-p PID\n-- COMMAND...",
-	"Capture memory, marks and block I/O, and end with a summary on stderr."
-	"\vExamples:\n"
-	"  sudo tideline record -p $(pidof redis-server) --duration 30s\n"
-	"  sudo tideline record -o train.tide --level pools -- python3 train.py\n"
-	"  sudo tideline record --alloc arena_get:size=2 --free arena_put:address=2 -p 42",
-	.children = (const struct argp_child[]){ { .argp = &target_options_argp }, { 0 } },
+	.doc = "Capture memory, marks and block I/O, and end with a summary on stderr."
+	       "\vExamples:\n"
+	       "  sudo tideline record -p $(pidof redis-server) --duration 30s\n"
+	       "  sudo tideline record -o train.tide --level pools -- python3 train.py\n"
+	       "  sudo tideline record --sample 512k -- ./server\n"
+	       "  sudo tideline record --alloc arena_get:size=2 --free arena_put:address=2 -p 42",
 };
 
 static int run(int argc, char **argv)
@@ -70,10 +67,10 @@ static int run(int argc, char **argv)
 
 	strftime(default_path, sizeof(default_path), "tideline-%Y%m%d-%H%M%S.tide",
 		 localtime(&now));
-	command_parse(&argp, argc, argv, &options);
+	command_parse(&argp, argc, argv, &options, { &target_options_argp, &options.session });
 	err = recorder_run(&options, &command_status);
 	target_options_release(&options.session);
-	return command_status ?: err ? EXIT_FAILED : 0;
+	return command_status ?: exit_status_of(err);
 }
 
 COMMAND("record", "Capture a process's memory, marks and block I/O", run);

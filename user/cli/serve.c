@@ -36,28 +36,12 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static uint64_t at_least(const struct argp_state *state, uint64_t value, uint64_t least,
-			 const char *complaint)
-{
-	if (value < least)
-		argp_error(state, "%s", complaint);
-	return value;
-}
-
-#define BYTES(option, least, shown) \
-	at_least(state, command_bytes(state, option, arg), least, option " must be " shown)
-#define DURATION(option, least, shown) \
-	at_least(state, command_duration(state, option, arg), least, option " must be " shown)
-
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct server_options *options = state->input;
 	struct keeper_options *keeper = &options->keeper;
 
 	switch (key) {
-	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &options->session;
-		break;
 	case KEY_LISTEN:
 		if (http_parse_address(arg, &options->address))
 			argp_error(state,
@@ -70,22 +54,25 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->session.no_syscall_tracepoints = false;
 		break;
 	case KEY_DURATION:
-		options->session.duration_ns = DURATION("--duration", 1, "more than 0");
+		options->session.duration_ns = command_duration_from(state, "--duration", arg, 1);
 		break;
 	case KEY_DIR:
 		keeper->directory = arg;
 		break;
 	case KEY_DIR_SIZE:
-		keeper->directory_bytes = BYTES("--dir-size", FLIGHT_MIN_BYTES, "at least 1MiB");
+		keeper->directory_bytes =
+			command_bytes_from(state, "--dir-size", arg, FLIGHT_MIN_BYTES);
 		break;
 	case KEY_ROTATE:
-		keeper->period_ns = DURATION("--rotate", NS_PER_SEC, "at least 1s");
+		keeper->period_ns = command_duration_from(state, "--rotate", arg, NS_PER_SEC);
 		break;
 	case KEY_POOL_THRESHOLD:
-		keeper->pool_threshold_bytes = BYTES("--pool-threshold", 1, "more than 0");
+		keeper->pool_threshold_bytes =
+			command_bytes_from(state, "--pool-threshold", arg, 1);
 		break;
 	case KEY_LATENCY_THRESHOLD:
-		keeper->latency_threshold_ns = DURATION("--latency-threshold", 1, "more than 0");
+		keeper->latency_threshold_ns =
+			command_duration_from(state, "--latency-threshold", arg, 1);
 		break;
 	case ARGP_KEY_END:
 		if (!keeper->directory &&
@@ -106,14 +93,13 @@ static const struct argp argp = {
 	option_table,
 	parse_option,
 	"[TARGET]",
-	"Trace for days, and answer GET /metrics, /healthz, /report.json, /debug/pprof/heap and / "
-	"(the report). It waits for a target and outlives its restarts; with none, it watches the "
-	"host's block I/O. --max-overhead is 2% unless given."
-	"\vExamples:\n"
-	"  sudo tideline serve --name 'vllm serve' --dir /var/lib/tideline\n"
-	"  tideline serve --pod --listen :9477 --dir /captures --pool-threshold 60GiB\n"
-	"  sudo tideline serve --dir /var/lib/tideline --latency-threshold 2s",
-	.children = (const struct argp_child[]){ { .argp = &target_options_argp }, { 0 } },
+	.doc = "Trace for days, and answer GET /metrics, /healthz, /report.json, /debug/pprof/heap and / "
+	       "(the report). It waits for a target and outlives its restarts; with none, it watches the "
+	       "host's block I/O. --max-overhead is 2% unless given."
+	       "\vExamples:\n"
+	       "  sudo tideline serve --name 'vllm serve' --dir /var/lib/tideline\n"
+	       "  tideline serve --pod --listen :9477 --dir /captures --pool-threshold 60GiB\n"
+	       "  sudo tideline serve --dir /var/lib/tideline --latency-threshold 2s",
 };
 
 static int run(int argc, char **argv)
@@ -126,10 +112,10 @@ static int run(int argc, char **argv)
 	};
 	int command_status = 0, err;
 
-	command_parse(&argp, argc, argv, &options);
+	command_parse(&argp, argc, argv, &options, { &target_options_argp, &options.session });
 	err = server_run(&options, &command_status);
 	target_options_release(&options.session);
-	return command_status ?: err ? EXIT_FAILED : 0;
+	return command_status ?: exit_status_of(err);
 }
 
 COMMAND("serve", "Run beside a service: metrics, profiles and rolling captures", run);

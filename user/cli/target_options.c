@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "base/units.h"
+#include "bpf/sampler_abi.h"
 #include "cli/command.h"
 #include "trace/custom_rows.h"
 
@@ -21,6 +22,7 @@ enum option_key {
 	KEY_NO_CHILDREN,
 	KEY_NO_HOOK,
 	KEY_LEVEL,
+	KEY_SAMPLE,
 	KEY_MAX_OVERHEAD,
 	KEY_ALLOC,
 	KEY_FREE,
@@ -44,7 +46,9 @@ static const struct argp_option option_table[] = {
 	  .doc = "Do not load the hook library, which frameworks report their pools and marks to, into COMMAND" },
 	{ .doc = "What to trace:", .group = 2 },
 	{ "level", KEY_LEVEL, "LEVEL",
-	  .doc = "heap: everything. pools: pools, marks and I/O, without malloc and mmap. pages: those, and who first touched each resident page (default: pools for a running process that has a device runtime or the hook loaded, else heap)" },
+	  .doc = "heap: everything. pools: pools, marks and I/O, without malloc and mmap. pages: those, and who first touched each resident page (default: pools for a running process that has a device runtime or the hook loaded and no sampler, else heap)" },
+	{ "sample", KEY_SAMPLE, "BYTES|off",
+	  .doc = "Estimate the heap from one block in about BYTES of allocation, such as 512k, at almost no cost; 1 takes every block. A running process must have been started under `tideline env --sample` (default: sample such a process, else off)" },
 	{ "max-overhead", KEY_MAX_OVERHEAD, "PERCENT|off",
 	  .doc = "The share of any thread's time, over 30 s, that probes may take; a busier heap is traced in windows (default: 10 for a running process, 2 in serve, off for a COMMAND)" },
 	{ "alloc", KEY_ALLOC, "FUNCTION[:KEY=VALUE,...]",
@@ -65,15 +69,7 @@ static const struct argp_option option_table[] = {
 	{ 0 },
 };
 
-static void parse_pids(const struct argp_state *state, struct session_options *options, char *list)
-{
-	/* Spaces and newlines too, for "$(pidof x)" and "$(pgrep x)". */
-	for (char *rest, *item = strtok_r(list, ", \n", &rest); item;
-	     item = strtok_r(NULL, ", \n", &rest))
-		arrput(options->pids, command_count(state, "-p", item, 1, INT32_MAX));
-	if (!options->pids)
-		argp_error(state, "-p takes a PID, and got none");
-}
+static const char *const attach_methods[] = { "auto", "perf" };
 
 static size_t parse_ring_size(const struct argp_state *state, const char *text)
 {
@@ -84,28 +80,6 @@ static size_t parse_ring_size(const struct argp_state *state, const char *text)
 			   text);
 	return size;
 }
-
-/* The index of text among the choices, which end with NULL. */
-static int parse_choice(const struct argp_state *state, const char *option, const char *text,
-			const char *const *choices)
-{
-	char listed[64] = "";
-
-	for (int i = 0; choices[i]; i++) {
-		if (!strcasecmp(text, choices[i]))
-			return i;
-		snprintf(listed + strlen(listed), sizeof(listed) - strlen(listed), "%s%s",
-			 !i		  ? ""
-			 : choices[i + 1] ? ", "
-					  : " or ",
-			 choices[i]);
-	}
-	argp_error(state, "%s takes %s, not '%s'", option, listed, text);
-	return 0;
-}
-
-#define CHOICE(option, ...) \
-	parse_choice(state, option, arg, (const char *const[]){ __VA_ARGS__, NULL })
 
 static void parse_function(const struct argp_state *state, struct probe_table *table,
 			   const char *text, bool allocates)
@@ -130,6 +104,19 @@ static struct budget_option parse_budget(const struct argp_state *state, const c
 	return (struct budget_option){ true, percent / 100 };
 }
 
+struct sample_option target_options_sample(const struct argp_state *state, const char *text)
+{
+	uint64_t period;
+
+	if (!strcasecmp(text, "off"))
+		return (struct sample_option){ .is_off = true };
+	if (units_parse_bytes(text, &period) || !period || period > SAMPLER_MAX_PERIOD)
+		argp_error(state,
+			   "--sample takes a size from 1 to 1g, such as 512k, or off, not '%s'",
+			   text);
+	return (struct sample_option){ .period = period };
+}
+
 static int count_targets(const struct session_options *options)
 {
 	const struct finder_options *finder = &options->finder;
@@ -150,7 +137,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 						   .max_memory = TRACER_MAX_MEMORY };
 		break;
 	case 'p':
-		parse_pids(state, options, arg);
+		command_pids(state, "-p", arg, (uint32_t **)&options->pids);
 		break;
 	case KEY_NAME:
 		options->finder.name = arg;
@@ -165,9 +152,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->finder.pod = true;
 		break;
 	case KEY_MAX_MEMORY:
-		tracer->max_memory = command_bytes(state, "--max-memory", arg);
-		if (tracer->max_memory < MIN_MEMORY)
-			argp_error(state, "--max-memory takes 32MiB or more, not '%s'", arg);
+		tracer->max_memory = command_bytes_from(state, "--max-memory", arg, MIN_MEMORY);
 		break;
 	case KEY_NO_CHILDREN:
 		tracer->no_children = true;
@@ -179,7 +164,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		options->no_hook = true;
 		break;
 	case KEY_LEVEL:
-		options->level = parse_choice(state, "--level", arg, trace_level_names);
+		options->level = command_choice_among(state, "--level", arg, trace_level_names,
+						      TRACE_PAGES + 1, sizeof(char *));
+		break;
+	case KEY_SAMPLE:
+		tracer->sample = target_options_sample(state, arg);
 		break;
 	case KEY_MAX_OVERHEAD:
 		options->max_overhead = parse_budget(state, arg);
@@ -199,7 +188,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		tracer->no_return_probes = true;
 		break;
 	case KEY_ATTACH:
-		tracer->force_perf_events = CHOICE("--attach", "auto", "perf");
+		tracer->force_perf_events = command_choice(state, "--attach", arg, attach_methods);
 		break;
 	case ARGP_KEY_ARG:
 		if (!state->quoted)
@@ -215,6 +204,11 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 			argp_error(
 				state,
 				"give only one of -p, --name, --container, --cgroup, --pod and a command");
+		if (tracer->sample.period && options->level > TRACE_HEAP)
+			argp_error(
+				state,
+				"--sample is of the heap, which --level %s leaves alone; give only one of them",
+				trace_level_names[options->level]);
 		if (options->user && !options->command)
 			argp_error(state,
 				   "--user applies only to a command that is given after --");
@@ -232,14 +226,6 @@ void target_options_require(const struct argp_state *state, const struct session
 	if (!count_targets(options))
 		argp_error(state,
 			   "name a target: -p PID, --name REGEX, --container ID, or -- COMMAND");
-}
-
-void target_options_set_duration(const struct argp_state *state, struct session_options *options,
-				 const char *text)
-{
-	options->duration_ns = command_duration(state, "--duration", text);
-	if (!options->duration_ns)
-		argp_error(state, "--duration must be more than 0");
 }
 
 void target_options_release(struct session_options *options)

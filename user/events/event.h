@@ -57,6 +57,7 @@ enum event_kind {
 	EVENT_CARRIED_POOL,
 	EVENT_CARRIED_BLOCK,
 	EVENT_CARRIED_SITE,
+	EVENT_INHERITED, /* uses .alloc; a sampled heap block from before the capture */
 	EVENT_KINDS
 };
 
@@ -196,6 +197,9 @@ struct event_allocator {
 struct event_window {
 	uint32_t allocator;
 	uint32_t open;
+	/* Unless 0, only a sample of the blocks follows: one in this many bytes. Such a pool ends
+	 * at an exec, as the next program may not be sampled. */
+	uint32_t sample_period;
 };
 
 struct event_alloc {
@@ -326,6 +330,7 @@ struct event_carried_block {
 struct event_carried_site {
 	uint64_t allocs;
 	uint64_t allocated_bytes;
+	uint64_t allocated_doubt; /* see model/estimate.h */
 	uint32_t stack;
 	uint32_t inherited;
 	uint32_t shrank;

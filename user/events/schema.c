@@ -48,7 +48,8 @@ FIELDS(symbol, ID(symbol.frame, ID_FRAME), NUMBER(symbol.line), TEXT(symbol.func
 FIELDS(stack, NEW_ID(stack.id, ID_STACK), NUMBER(stack.truncated), ID_LIST(stack.frames, ID_FRAME));
 FIELDS(allocator, NEW_ID(allocator.id, ID_ALLOCATOR), ENUM(allocator.layer, LAYER_RESIDENT + 1),
        TEXT(allocator.name));
-FIELDS(window, ID(window.allocator, ID_ALLOCATOR), NUMBER(window.open));
+FIELDS(window, ID(window.allocator, ID_ALLOCATOR), NUMBER(window.open),
+       NUMBER(window.sample_period));
 FIELDS(alloc, ID(alloc.allocator, ID_ALLOCATOR), OPTIONAL_ID(alloc.stack, ID_STACK),
        NUMBER(alloc.size), NUMBER(alloc.device), NUMBER(alloc.driver_tag), ADDRESS(alloc.address));
 FIELDS(free, ID(free.allocator, ID_ALLOCATOR), NUMBER(free.tentative), ADDRESS(free.address));
@@ -83,7 +84,8 @@ FIELDS(carried_block, OPTIONAL_ID(carried_block.stack, ID_STACK), NUMBER(carried
 FIELDS(carried_site, OPTIONAL_ID(carried_site.stack, ID_STACK), NUMBER(carried_site.allocs),
        NUMBER(carried_site.allocated_bytes), NEARBY(carried_site.start_ns),
        NEARBY(carried_site.changed_ns), ENUM(carried_site.span_shift, 60),
-       NUMBER(carried_site.shrank), NUMBER(carried_site.inherited), LIST(carried_site.floors));
+       NUMBER(carried_site.shrank), NUMBER(carried_site.inherited), LIST(carried_site.floors),
+       NUMBER(carried_site.allocated_doubt));
 
 static bool loss_names_allocator(const struct event *event)
 {
@@ -156,4 +158,5 @@ const struct schema schemas[EVENT_KINDS] = {
 	[EVENT_CARRIED_POOL] = { USES(carried_pool), .is_sound = steps_are_in_order },
 	[EVENT_CARRIED_BLOCK] = { USES(carried_block), .is_sound = carried_block_fits },
 	[EVENT_CARRIED_SITE] = { USES(carried_site) },
+	[EVENT_INHERITED] = { USES(alloc), .is_sound = alloc_fits },
 };

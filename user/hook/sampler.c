@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -9,7 +10,6 @@
 
 #include "hook/sampler_gap.h"
 
-OLDEST(dladdr);
 OLDEST(dlerror);
 OLDEST(dlsym);
 
@@ -93,7 +93,11 @@ void *sampler_pick(void *block, size_t size, bool is_basic)
 	thread->gap = 0;
 	if (!period && is_basic)
 		period = start();
-	if (!period || thread->is_setting_up || !is_picked(thread, size, period))
+	if (!period || thread->is_setting_up) {
+		thread->seed = 0;
+		return block;
+	}
+	if (!is_picked(thread, size, period))
 		return block;
 	/* Its last tenant was freed by a function that is not wrapped. */
 	sampler_free(block);
@@ -121,11 +125,25 @@ void sampler_restore(void *block, size_t size)
 		   block, size);
 }
 
+static int find_file(struct dl_phdr_info *file, size_t size __attribute__((unused)), void *context)
+{
+	const void **place = context;
+
+	for (const Elf64_Phdr *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
+	     part++) {
+		if (part->p_type == PT_LOAD &&
+		    (uintptr_t)*place - file->dlpi_addr - part->p_vaddr < part->p_memsz) {
+			*place = file->dlpi_phdr;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* dladdr() would search the file's symbols too, and add a millisecond to each program's start. */
 const void *sampler_file_of(const void *address)
 {
-	Dl_info info;
-
-	return address && dladdr(address, &info) ? info.dli_fbase : NULL;
+	return address && dl_iterate_phdr(find_file, &address) ? address : NULL;
 }
 
 void *sampler_next(const char *name)

@@ -14,9 +14,9 @@
 #pragma GCC visibility push(hidden)
 
 struct sampler_thread {
-	uint64_t gap; /* bytes until the next sample; 0 before the first draw */
-	void *last;   /* the block counted since the current wrapper began */
-	uint64_t seed;
+	uint64_t gap;	    /* bytes until the next sample */
+	void *last;	    /* the block counted since the current wrapper began */
+	uint64_t seed;	    /* 0 while the gap is not drawn */
 	bool is_setting_up; /* what is allocated meanwhile is the sampler's own */
 };
 
@@ -83,7 +83,7 @@ void sampler_find_malloc(void);
 void sampler_find_operators(void);
 void sampler_bind_jemalloc(void);
 
-/* The start of the loaded file that holds address, or NULL. */
+/* Stands for the loaded file that holds address; NULL if none does. */
 const void *sampler_file_of(const void *address);
 /* Whether that function lies in the file of the allocator that is wrapped. */
 bool sampler_is_allocators(const void *function);

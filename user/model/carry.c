@@ -127,6 +127,7 @@ static void restate_site(const struct restatement *out, const struct site *site)
 					  .span_shift = history->span_shift,
 					  .allocs = site->tally.allocs,
 					  .allocated_bytes = site->tally.allocated_bytes,
+					  .allocated_doubt = site->allocated_doubt,
 					  .start_ns = history->start_ns,
 					  .changed_ns = history->changed_ns,
 					  .floors = { numbers, SITE_FLOORS + spans },
@@ -208,7 +209,8 @@ static void restate_window(const struct restatement *out, const struct family *f
 			   uint64_t time_ns, bool open)
 {
 	emit_at(out, time_ns,
-		(struct event){ EVENT_WINDOW, .window = { family->allocator, open } });
+		(struct event){ EVENT_WINDOW, .window = { family->allocator, open,
+							  family->pools[0]->sample_period } });
 }
 
 static void restate_family(struct restatement *out, const struct family *family)
@@ -267,7 +269,8 @@ static void restate_process(struct restatement *out, const struct process *proce
 					     process->addresses } });
 	activity_visit_threads(&process->activity, restate_thread, out);
 	array_for_each(family, process->families)
-		restate_family(out, *family);
+		if (!(*family)->is_withdrawn)
+			restate_family(out, *family);
 	restate_losses(out, process->losses);
 	restate_notices(out);
 	if (process->has_rss)
@@ -390,6 +393,7 @@ static void apply_site(struct pool *pool, const struct event *event)
 	site->survival.windows = numbers[SITE_OUTLIVED_WINDOWS];
 	site->tally.allocs = carried->allocs;
 	site->tally.allocated_bytes = carried->allocated_bytes;
+	site->allocated_doubt = carried->allocated_doubt;
 	apply_history(&site->history, carried);
 	if (observer->pool_changed)
 		observer->pool_changed(observer->context, pool, event->time_ns);

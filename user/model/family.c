@@ -32,6 +32,7 @@ static struct pool *add_pool(struct family *family, int32_t device)
 	struct pool *pool = pool_new(family, device, family->layer == LAYER_HEAP);
 	struct process *process = family->process;
 
+	pool->number = process->pools_made++;
 	arrput(family->pools, pool);
 	arrput(process->pools, pool);
 	if (process->steps_begun > process->steps_ended)
@@ -184,8 +185,36 @@ static void keep_survival(struct pool *pool, const struct window *window)
 	free(sites);
 }
 
-void family_open_window(struct family *family, uint64_t time_ns)
+void family_withdraw_if_sampled(struct family *family)
 {
+	struct process *process = family->process;
+
+	if (!family->pools || !family->pools[0]->sample_period)
+		return;
+	for (ptrdiff_t i = arrlen(process->pools) - 1; i >= 0; i--)
+		if (process->pools[i]->family == family)
+			arrdel(process->pools, i);
+	arrfree(family->windows);
+	family->closed = false;
+	family->is_withdrawn = true;
+}
+
+static void set_sample_period(struct pool *pool, uint32_t period)
+{
+	if (!pool->is_heap || pool->sample_period == period)
+		return;
+	/* A block must leave at the weight that it came with. */
+	pool_forget_blocks(pool);
+	hmfree(pool->family->pending_frees);
+	pool->sample_period = period;
+}
+
+void family_open_window(struct family *family, uint64_t time_ns, uint32_t sample_period)
+{
+	array_for_each(pool, family->pools)
+		if (family->is_withdrawn)
+			arrput(family->process->pools, *pool);
+	family->is_withdrawn = false;
 	family_recent_pool(family);
 	if (family->closed) {
 		array_for_each(pool, family->pools)
@@ -195,6 +224,8 @@ void family_open_window(struct family *family, uint64_t time_ns)
 	if (family->closed || !family->windows)
 		arrput(family->windows, ((struct window){ time_ns, WINDOW_OPEN }));
 	family->closed = false;
+	array_for_each(pool, family->pools)
+		set_sample_period(*pool, sample_period);
 }
 
 void family_close_window(struct family *family, uint64_t time_ns, uint32_t steps_ended)

@@ -26,6 +26,7 @@ struct family {
 	struct window *windows;
 	bool closed; /* its probes are off, and it stays as it was when they came off */
 	uint32_t steps_ended_at_close;
+	bool is_withdrawn; /* its pools are not among the process's until a window opens */
 
 	struct pending_free *pending_frees;
 	uint64_t *recent_releases; /* direct-mapped, to tell a double release from a stranger */
@@ -58,9 +59,11 @@ struct pool *family_apply_unmap(struct family *family, const struct event *event
 void family_count_matched(struct family *family, uint64_t reference);
 struct pool *family_count_unmatched(struct family *family, uint64_t reference);
 
-void family_open_window(struct family *family, uint64_t time_ns);
+void family_open_window(struct family *family, uint64_t time_ns, uint32_t sample_period);
 void family_close_window(struct family *family, uint64_t time_ns, uint32_t steps_ended);
 bool family_traced_throughout(const struct family *family);
 /* By the moment that its blocks are of. */
 uint32_t family_steps_ended(const struct family *family);
 void family_forget_blocks(struct family *family);
+/* After an exec: a heap that was sampled must not pass for empty in a program that is not. */
+void family_withdraw_if_sampled(struct family *family);

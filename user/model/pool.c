@@ -99,15 +99,68 @@ static void change_live(struct pool *pool, const struct block *block, uint64_t b
 	}
 }
 
+/* sign is 1 or -1. Out of line, to leave an exact heap's path as short as it can be. */
+static __attribute__((noinline)) void change_estimated(struct pool *pool, const struct block *block,
+						       int64_t sign, uint64_t time_ns)
+{
+	struct estimate worth = pool_weigh(pool, block);
+
+	pool->sites[block->site].live_doubt += sign * worth.doubt;
+	pool->live_doubt += sign * worth.doubt;
+	if (sign > 0 && pool->live_bytes + worth.bytes > pool->peak_bytes)
+		pool->peak_doubt = pool->live_doubt;
+	change_live(pool, block, sign * worth.bytes, sign * worth.blocks, time_ns);
+}
+
+bool pool_has_inherited(const struct pool *pool)
+{
+	struct site *sites = pool->sites;
+
+	return pool->sample_period && sites && family_traced_throughout(pool->family) &&
+	       hmgeti(sites, STACK_INHERITED) >= 0;
+}
+
+uint64_t pool_live_error(const struct pool *pool)
+{
+	return estimate_error(pool->sample_period, pool->live_doubt);
+}
+
+uint64_t pool_peak_error(const struct pool *pool)
+{
+	return estimate_error(pool->sample_period, pool->peak_doubt);
+}
+
+uint64_t pool_site_error(const struct pool *pool, const struct site *site)
+{
+	return estimate_error(pool->sample_period, site->live_doubt);
+}
+
+double site_doubt_of(const struct site *site, double bytes)
+{
+	/* An inherited site has allocated nothing. */
+	double whole = site->tally.allocated_bytes ?: site->tally.live_bytes;
+	double doubt = site->tally.allocated_bytes ? site->allocated_doubt : site->live_doubt;
+
+	return whole ? bytes * doubt / whole : bytes;
+}
+
+uint64_t pool_site_error_of(const struct pool *pool, const struct site *site, double bytes)
+{
+	return estimate_error(pool->sample_period, site_doubt_of(site, bytes));
+}
+
 static void count_allocation(struct pool *pool, const struct block *block)
 {
-	struct tally *site = &pool->sites[block->site].tally;
+	struct site *site = &pool->sites[block->site];
+	struct estimate worth = pool_weigh(pool, block);
 
-	if (!pool->allocs++)
+	if (!pool->allocs)
 		pool->first_alloc_ns = block->time_ns;
 	pool->last_alloc_ns = block->time_ns;
-	site->allocs++;
-	site->allocated_bytes += block->size;
+	pool->allocs += worth.blocks;
+	site->tally.allocs += worth.blocks;
+	site->tally.allocated_bytes += worth.bytes;
+	site->allocated_doubt += worth.doubt;
 	if (block->holder != NO_HOLDER) {
 		pool->holders[block->holder].tally.allocs++;
 		pool->holders[block->holder].tally.allocated_bytes += block->size;
@@ -224,7 +277,10 @@ static void report_block(const struct pool *pool, const struct block *block, boo
 static void close_block(struct pool *pool, const struct block *block, uint64_t blocks,
 			const struct moment *moment)
 {
-	change_live(pool, block, -block->size, -blocks, moment->time_ns);
+	if (pool_is_estimated(pool))
+		change_estimated(pool, block, -1, moment->time_ns);
+	else
+		change_live(pool, block, -block->size, -blocks, moment->time_ns);
 	report_block(pool, block, false);
 	if (block_outlived_step(block, moment->steps_ended))
 		count_late_free(pool, block, block->size, blocks, moment->steps_ended);
@@ -241,7 +297,10 @@ static void add_block(struct pool *pool, const struct block *block, const struct
 			pool->sites[old.site].key != STACK_INHERITED;
 		close_block(pool, &old, 1, moment);
 	}
-	change_live(pool, block, block->size, 1, moment->time_ns);
+	if (pool_is_estimated(pool))
+		change_estimated(pool, block, 1, moment->time_ns);
+	else
+		change_live(pool, block, block->size, 1, moment->time_ns);
 	report_block(pool, block, true);
 }
 
@@ -275,7 +334,7 @@ bool pool_release(struct pool *pool, uint64_t address, const struct moment *mome
 	if (!take_block(pool, address, block))
 		return false;
 	close_block(pool, block, 1, moment);
-	pool->frees++;
+	pool->frees += pool_weigh(pool, block).blocks;
 	release->steps_ended = moment->steps_ended;
 	release->late = false;
 	if (pool->is_heap)
@@ -295,7 +354,7 @@ void pool_restore(struct pool *pool, const struct release *release, uint64_t tim
 	const struct block *block = &release->block;
 
 	add_block(pool, block, &(struct moment){ .time_ns = time_ns });
-	pool->frees--;
+	pool->frees -= pool_weigh(pool, block).blocks;
 	if (block_outlived_step(block, release->steps_ended))
 		count_late_free(pool, block, -block->size, -1, release->steps_ended);
 	if (release->late)
@@ -370,7 +429,7 @@ void pool_carry_mapping(struct pool *pool, struct block *block, uint32_t stack,
 			       .time_ns = UINT64_MAX };
 
 	block->size = range.end - range.start;
-	if (!block->size)
+	if (!block->size || pool->sample_period)
 		return;
 	remove_mappings(pool, &range, moment);
 	range.value = (uint64_t)block->step << 32 | site_of(pool, stack);
@@ -462,11 +521,12 @@ void pool_forget_blocks(struct pool *pool)
 	pool->mappings = NULL;
 	map_for_each(site, pool->sites) {
 		empty_tally(pool, &site->tally);
+		site->live_doubt = 0;
 		history_clear(&site->history);
 	}
 	map_for_each(holder, pool->holders)
 		empty_tally(pool, &holder->tally);
-	pool->live_bytes = pool->live_blocks = pool->reserved_bytes = 0;
+	pool->live_bytes = pool->live_blocks = pool->live_doubt = pool->reserved_bytes = 0;
 	pool->knows_reserved = pool->has_own_count = false;
 	pool->step.step = 0;
 }
@@ -483,7 +543,8 @@ void pool_forget_counts(struct pool *pool)
 	arrfree(pool->steps);
 	memset(pool->anomalies, 0, sizeof(pool->anomalies));
 	pool->allocs = pool->frees = pool->unmatched_frees = pool->accesses = 0;
-	pool->peak_bytes = pool->peak_reserved_bytes = pool->peak_own_count_bytes = 0;
+	pool->peak_bytes = pool->peak_doubt = pool->peak_reserved_bytes =
+		pool->peak_own_count_bytes = 0;
 }
 
 struct visitor {

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "model/block_set.h"
+#include "model/estimate.h"
 #include "model/history.h"
 #include "model/survival.h"
 
@@ -40,6 +40,8 @@ struct amount {
 struct site {
 	uint32_t key; /* its stack, STACK_UNKNOWN or STACK_INHERITED */
 	struct tally tally;
+	uint64_t live_doubt; /* of a sampled heap; see estimate.h */
+	uint64_t allocated_doubt;
 	struct history history;
 	struct survival survival;   /* in the windows before the last */
 	struct amount *inefficient; /* NULL, or one for each enum inefficiency */
@@ -101,6 +103,7 @@ struct moment {
 
 struct pool {
 	struct family *family;
+	uint32_t number; /* among all that its process has had */
 	int32_t device;
 	bool is_heap; /* has no holders, steps or accesses, and packs its blocks */
 
@@ -117,6 +120,11 @@ struct pool {
 	uint64_t failed_allocs;
 	uint64_t accesses;
 	uint64_t anomalies[ANOMALIES];
+
+	/* Unless 0, the heap was sampled. Above 1, all counts but unmatched_frees are estimates. */
+	uint32_t sample_period;
+	uint64_t live_doubt;
+	uint64_t peak_doubt;
 
 	bool knows_reserved;
 	uint64_t reserved_bytes;
@@ -197,6 +205,29 @@ typedef void block_visit_fn(void *context, const struct block *block);
 /* In address order, but for a heap. */
 void pool_visit_blocks(const struct pool *pool, block_visit_fn *visit, void *context);
 uint64_t pool_bytes_at_peak(const struct pool *pool, const struct tally *tally);
+
+static inline bool pool_is_estimated(const struct pool *pool)
+{
+	return period_gives_estimates(pool->sample_period);
+}
+
+/* Whether it was sampled from before the capture, and so holds earlier blocks too. */
+bool pool_has_inherited(const struct pool *pool);
+
+/* What the block adds to the totals. */
+static inline struct estimate pool_weigh(const struct pool *pool, const struct block *block)
+{
+	return pool_is_estimated(pool) ? estimate_block(pool->sample_period, block)
+				       : (struct estimate){ block->size, 1, 0 };
+}
+
+/* As estimate_error(); 0 where the figure is exact. */
+uint64_t pool_live_error(const struct pool *pool);
+uint64_t pool_peak_error(const struct pool *pool);
+uint64_t pool_site_error(const struct pool *pool, const struct site *site);
+uint64_t pool_site_error_of(const struct pool *pool, const struct site *site, double bytes);
+/* The doubt of some other figure of a site, as if its blocks were the site's usual ones. */
+double site_doubt_of(const struct site *site, double bytes);
 
 /* A step leak: made in step 2 or later, and still live when the step after its own had ended. */
 static inline bool block_outlived_step(const struct block *block, uint32_t steps_ended)

@@ -52,6 +52,14 @@ struct family *process_family(struct process *process, uint32_t allocator, const
 	return process->recent_family = family;
 }
 
+const struct pool *process_twin_pool(const struct process *process, const struct pool *pool)
+{
+	array_for_each(twin, process->pools)
+		if ((*twin)->number == pool->number)
+			return *twin;
+	return NULL;
+}
+
 static void report_pool(const struct process *process, const struct pool *pool, uint64_t time_ns)
 {
 	if (process->observer->pool_changed && pool)
@@ -236,6 +244,22 @@ static void apply_exec(struct process *process, const struct event *event)
 		pool_forget_counts(*pool);
 		report_pool(process, *pool, event->time_ns);
 	}
+	array_for_each(family, process->families)
+		family_withdraw_if_sampled(*family);
+}
+
+static void inherit_block(struct process *process, const struct event *event)
+{
+	const struct event_alloc *alloc = &event->alloc;
+
+	array_for_each(pool, process->pools) {
+		if ((*pool)->family->allocator != alloc->allocator || !(*pool)->sample_period ||
+		    (*pool)->family->closed || !alloc->address)
+			continue;
+		pool_allocate(*pool, &(struct block){ alloc->address, .size = alloc->size },
+			      STACK_INHERITED, &(struct moment){ .time_ns = event->time_ns });
+		report_pool(process, *pool, event->time_ns);
+	}
 }
 
 void process_apply(struct process *process, const struct event *event)
@@ -264,6 +288,9 @@ void process_apply(struct process *process, const struct event *event)
 	case EVENT_RSS:
 		apply_rss(process, event);
 		break;
+	case EVENT_INHERITED:
+		inherit_block(process, event);
+		break;
 	case EVENT_CARRIED_BLOCK:
 	case EVENT_CARRIED_SITE:
 		carry_apply_part(process, event);
@@ -286,7 +313,7 @@ static void apply_window(struct family *family, const struct event *event)
 		family_close_window(family, event->time_ns, family->process->steps_ended);
 		return;
 	}
-	family_open_window(family, event->time_ns);
+	family_open_window(family, event->time_ns, event->window.sample_period);
 	array_for_each(pool, family->pools)
 		report_pool(family->process, *pool, event->time_ns);
 }
@@ -333,6 +360,8 @@ void process_apply_to_family(struct family *family, const struct event *event)
 {
 	if (event->kind == EVENT_WINDOW)
 		apply_window(family, event);
+	else if (family->is_withdrawn)
+		return;
 	else if (event->kind == EVENT_CARRIED_POOL)
 		carry_apply_pool(family, event);
 	else if (!family->closed)

@@ -54,7 +54,8 @@ struct process {
 
 	struct family **families;
 	struct family *recent_family;
-	struct pool **pools;	   /* of every family */
+	struct pool **pools; /* of every family */
+	uint32_t pools_made;
 	struct pool *carried_pool; /* that carried blocks and sites go to */
 	struct activity activity;
 	uint32_t steps_begun;
@@ -71,6 +72,8 @@ void process_free(struct process *process);
 /* name must outlive the process. A family is known by its allocator, or else by its name. */
 struct family *process_family(struct process *process, uint32_t allocator, const char *name,
 			      enum layer layer);
+/* The same pool in this process, which another replay of its capture has made; or NULL. */
+const struct pool *process_twin_pool(const struct process *process, const struct pool *pool);
 /* Takes every event of a process but those of its families. */
 void process_apply(struct process *process, const struct event *event);
 /* Takes the events of an allocator or a domain. */

@@ -5,6 +5,7 @@
 #include "model/pool.h"
 
 struct search {
+	const struct pool *pool;
 	uint64_t early_until_ns;
 	struct survival *sites;
 };
@@ -14,7 +15,7 @@ static void check_block(void *context, const struct block *block)
 	const struct search *search = context;
 
 	if (block->time_ns <= search->early_until_ns) {
-		search->sites[block->site].bytes += block->size;
+		search->sites[block->site].bytes += pool_weigh(search->pool, block).bytes;
 		search->sites[block->site].windows |= 1;
 	}
 }
@@ -23,7 +24,8 @@ struct survival *survival_with_window(const struct pool *pool, uint64_t start_ns
 {
 	uint64_t early_ns = (MAX(end_ns, start_ns) - start_ns) / 3;
 	size_t count = hmlenu(pool->sites);
-	struct search search = { start_ns + early_ns, xcalloc(count, sizeof(struct survival)) };
+	struct search search = { pool, start_ns + early_ns,
+				 xcalloc(count, sizeof(struct survival)) };
 
 	pool_visit_blocks(pool, check_block, &search);
 	for (size_t i = 0; i < count; i++) {

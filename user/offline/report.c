@@ -12,24 +12,29 @@ static bool leaks_more_than(const struct model *model, const struct memory_filte
 			    uint64_t limit)
 {
 	struct summary *summary = summary_new_filtered(model, filter);
-	uint64_t leaked = summary_leaked_bytes(summary);
-	bool windowed = false;
+	uint64_t leaked = summary_least_leaked_bytes(summary);
+	bool windowed = false, sampled = false;
 
 	array_for_each(process, summary->processes)
-		array_for_each(pool, process->pools)
+		array_for_each(pool, process->pools) {
 			windowed |= !family_traced_throughout(pool->pool->family);
+			sampled |= pool_is_estimated(pool->pool);
+		}
 	summary_free(summary);
 	if (windowed)
 		log_warning(
 			"the leak check leaves out pools that were traced in windows; record with --max-overhead off");
+	if (sampled)
+		log_info(
+			"of a sampled heap, the leak check counts only what lies beyond the sampling error");
 	if (!model_is_complete(model) || loss_counts_of_events(&model->lost))
 		log_warning("events are missing from the capture, so the leak check may be wrong");
 	if (memory_filter_is_active(filter))
 		log_info("the leak check counts only what passed the filter");
 	if (leaked <= limit)
 		return false;
-	log_info("%s leaked, which is over the limit of %s", units_bytes(leaked).text,
-		 units_bytes(limit).text);
+	log_info("%s%s leaked, which is over the limit of %s", sampled ? "at least " : "",
+		 units_bytes(leaked).text, units_bytes(limit).text);
 	return true;
 }
 

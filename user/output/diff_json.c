@@ -19,6 +19,7 @@ static void add_figures(cJSON *object, const struct diff_row *row)
 	const struct diff_side *sides = row->sides;
 
 	json_add_i64(object, "delta_bytes", diff_live_change(row));
+	json_add_u64(object, "delta_bytes_error", row->live_error);
 	json_add_i64(object, "delta_blocks", sides[1].live_blocks - sides[0].live_blocks);
 	json_add_i64(object, "delta_allocated_bytes", diff_allocated_change(row));
 	for (int i = 0; i < 2; i++) {
@@ -65,6 +66,7 @@ static void print_pool(const struct printer *printer, const struct diff_pool *po
 	json_add_text(object, "name", example->family->name);
 	json_add_u64_if(object, "device", example->device >= 0, example->device);
 	cJSON_AddBoolToObject(object, "in_doubt", pool->lost || pool->windowed);
+	json_add_u64_if(object, "sample_bytes", pool->sample_period, pool->sample_period);
 	add_figures(object, &pool->total);
 	json_print_open(object, printer->out);
 	print_rows(printer, "sites", pool->rows[CENSUS_SITE]);

@@ -27,23 +27,35 @@ static const struct stacks *stacks_of(const struct printer *printer, const struc
 	return printer->diff->sides[row->entry_side].model->stacks;
 }
 
+static bool is_beyond_noise(const struct diff_row *row)
+{
+	return fabs((double)diff_live_change(row)) > row->live_error;
+}
+
+static struct words change_of(const struct diff_row *row)
+{
+	return words_of("%s%s%s", layout_signed_bytes(diff_live_change(row)).text,
+			row->live_error ? " " : "",
+			row->live_error ? wording_error(row->live_error).text : "");
+}
+
 static void tell_change(const struct printer *printer, const struct diff_pool *pool)
 {
 	int64_t change = diff_live_change(&pool->total);
 	struct words cause = { "" };
 
 	array_for_each(site, pool->rows[CENSUS_SITE]) {
-		if (!diff_live_change(site) || (diff_live_change(site) > 0) != (change > 0))
+		if (!is_beyond_noise(site) || (diff_live_change(site) > 0) != (change > 0))
 			continue;
 		cause = words_of(
 			"; %s accounts for %s",
 			stack_text_label(stacks_of(printer, site), site->entry->stack).text,
-			layout_signed_bytes(diff_live_change(site)).text);
+			change_of(site).text);
 		break;
 	}
 	layout_paragraph(printer->out, BULLET, "%s %s by %s%s.", name_of(pool).text,
 			 change > 0 ? "grew" : "shrank",
-			 units_bytes(change > 0 ? (double)change : -(double)change).text,
+			 wording_estimate(fabs((double)change), pool->total.live_error).text,
 			 cause.text);
 }
 
@@ -58,11 +70,16 @@ static void print_findings(const struct printer *printer)
 			layout_paragraph(printer->out, BULLET, "The capture of %s is incomplete.",
 					 printer->titles[side]);
 	array_for_each(pool, diff->pools)
-		if (diff_live_change(&pool->total) && changed++ < printer->top)
+		if (is_beyond_noise(&pool->total) && changed++ < printer->top)
 			tell_change(printer, pool);
 	if (!changed)
 		layout_paragraph(printer->out, BULLET, "Every pool holds as much as before.");
 	array_for_each(pool, diff->pools) {
+		if (pool->total.live_error)
+			layout_paragraph(
+				printer->out, BULLET,
+				"%s was sampled, so its figures are estimates; a change within the +/- (a 95%% bound) may be noise, and is no finding.",
+				name_of(pool).text);
 		if (pool->lost)
 			layout_paragraph(printer->out, BULLET,
 					 "Events of %s were lost, so its change is in doubt.",
@@ -85,7 +102,7 @@ static void add_figures(struct grid *grid, const struct diff_row *row)
 
 	grid_bytes(grid, before->live_bytes);
 	grid_bytes(grid, after->live_bytes);
-	grid_cell(grid, "%s", layout_signed_bytes(diff_live_change(row)).text);
+	grid_cell(grid, "%s", change_of(row).text);
 	grid_cell(grid, "%+lld", (long long)(after->live_blocks - before->live_blocks));
 	grid_cell(grid, "%s", layout_signed_bytes(diff_allocated_change(row)).text);
 }
@@ -131,8 +148,7 @@ static void print_sites(const struct printer *printer, const struct diff_pool *p
 		double more = diff_allocated_change(&rows[i]);
 
 		fprintf(printer->out, " %4zu.  %s, from %s to %s; %+lld blocks%s\n", i + 1,
-			layout_signed_bytes(diff_live_change(&rows[i])).text,
-			units_bytes(sides[0].live_bytes).text,
+			change_of(&rows[i]).text, units_bytes(sides[0].live_bytes).text,
 			units_bytes(sides[1].live_bytes).text,
 			(long long)(sides[1].live_blocks - sides[0].live_blocks),
 			more ? words_of("; %s %s allocated in all", units_bytes(fabs(more)).text,

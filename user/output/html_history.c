@@ -42,14 +42,12 @@ struct history_reader {
 /* Both readings make processes, and their pools, in the same order. */
 static struct watched_pool *find_twin(const struct history_reader *reader, const struct pool *pool)
 {
-	const struct process *process = pool->family->process;
-	struct pool **twins = reader->page->model->processes[process->index]->pools;
+	const struct pool *twin = process_twin_pool(
+		reader->page->model->processes[pool->family->process->index], pool);
 
-	for (size_t i = 0; i < MIN(arrlenu(process->pools), arrlenu(twins)); i++)
-		if (process->pools[i] == pool)
-			array_for_each(watched, reader->watched)
-				if (watched->html->summary->pool == twins[i])
-					return watched;
+	array_for_each(watched, reader->watched)
+		if (watched->html->summary->pool == twin)
+			return watched;
 	return NULL;
 }
 

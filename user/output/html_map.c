@@ -206,8 +206,8 @@ static void add_regions(cJSON *list, const struct html_pool *pool, const struct 
 	}
 }
 
-void html_add_map(const struct html_pool *pool, const struct pool *state, uint64_t time_ns,
-		  const char *occasion)
+static void add_map(const struct html_pool *pool, const struct pool *state, uint64_t time_ns,
+		    const char *occasion)
 {
 	cJSON *json = json_append_object(pool->maps),
 	      *list = cJSON_AddArrayToObject(json, "regions");
@@ -229,4 +229,12 @@ void html_add_map(const struct html_pool *pool, const struct pool *state, uint64
 	if (regions)
 		add_regions(list, pool, state, regions);
 	arrfree(regions);
+}
+
+void html_add_map(const struct html_pool *pool, const struct pool *state, uint64_t time_ns,
+		  const char *occasion)
+{
+	/* A map of the samples alone would show a heap that is nearly all holes. */
+	if (!pool_is_estimated(pool->summary->pool))
+		add_map(pool, state, time_ns, occasion);
 }

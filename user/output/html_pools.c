@@ -46,12 +46,29 @@ static void add_stack_text(cJSON *json, const struct stacks *stacks, uint32_t st
 	free(text);
 }
 
-static void add_site(cJSON *json, const struct stacks *stacks, const struct site_summary *site)
+/* One for each measure. */
+static void add_errors(cJSON *json, const struct pool *pool, const struct site_summary *site)
+{
+	cJSON *errors = cJSON_AddArrayToObject(json, "errors");
+
+	for (int measure = 0; measure < MEASURES; measure++) {
+		uint64_t bytes = html_measures[measure](site);
+
+		html_append_u64(errors, bytes == weigh_live(site)
+						? site->live_error
+						: pool_site_error_of(pool, site->site, bytes));
+	}
+}
+
+static void add_site(cJSON *json, const struct pool *pool, const struct stacks *stacks,
+		     const struct site_summary *site)
 {
 	cJSON *bytes = cJSON_AddArrayToObject(json, "bytes");
 
 	for (int measure = 0; measure < MEASURES; measure++)
 		html_append_u64(bytes, html_measures[measure](site));
+	if (pool_is_estimated(pool))
+		add_errors(json, pool, site);
 	html_add_text(json, "label", stack_text_label(stacks, site->site->key).text);
 	add_stack_text(json, stacks, site->site->key);
 	json_add_u64(json, "live_blocks", site->site->tally.live_blocks);
@@ -87,7 +104,7 @@ static void add_sites(struct html_pool *pool, const struct stacks *stacks)
 			if (is_listed(pool, sites[i]->site->key))
 				continue;
 			arrput(pool->listed_stacks, sites[i]->site->key);
-			add_site(json_append_object(list), stacks, sites[i]);
+			add_site(json_append_object(list), pool->summary->pool, stacks, sites[i]);
 		}
 		arrfree(sites);
 	}
@@ -172,7 +189,15 @@ static void add_pool(struct html_pool *html, const struct stacks *stacks)
 	html_add_text(json, "process", wording_process(process).text);
 	json_add_u64(json, "process_index", process->index);
 	json_add_text(json, "meaning", meaning_of(pool));
-	cJSON_AddBoolToObject(json, "from_birth", process->from_birth);
+	if (pool_is_estimated(pool)) {
+		html_add_text(
+			json, "sampling",
+			words_of("The heap %s.", wording_sampling(pool->sample_period).text).text);
+		json_add_u64(json, "live_error", pool_live_error(pool));
+		json_add_u64(json, "peak_error", pool_peak_error(pool));
+	}
+	cJSON_AddBoolToObject(json, "has_all_blocks",
+			      process->from_birth || pool_has_inherited(pool));
 	cJSON_AddBoolToObject(json, "judged_by_windows", html->summary->judged_windows > 0);
 	json_add_u64(json, "end_ns", html->summary->end_ns);
 	json_add_u64(json, "peak_bytes", pool->peak_bytes);

@@ -238,23 +238,19 @@ static void print_owner(const struct pool *pool, const struct block *block, FILE
 }
 
 /* Both models make processes and pools in the same order, but the file may have grown since. */
-static struct pool **twin_pools(const struct dump *dump, const struct process *process)
+static const struct process *twin_process(const struct dump *dump, const struct process *process)
 {
 	struct process **twins = dump->whole->processes;
 
-	return process->index < arrlenu(twins) ? twins[process->index]->pools : NULL;
+	return process->index < arrlenu(twins) ? twins[process->index] : NULL;
 }
 
 /* NULL if it was not chosen. */
 static struct written_pool *written_pool_of(struct dump *dump, const struct pool *pool)
 {
-	const struct process *process = pool->family->process;
-	struct pool **twins = twin_pools(dump, process);
+	const struct process *twin = twin_process(dump, pool->family->process);
 
-	for (ptrdiff_t i = 0; i < MIN(arrlen(process->pools), arrlen(twins)); i++)
-		if (process->pools[i] == pool)
-			return hmgetp_null(dump->pools, twins[i]);
-	return NULL;
+	return twin ? hmgetp_null(dump->pools, process_twin_pool(twin, pool)) : NULL;
 }
 
 static void block_changed(void *context, const struct pool *pool, const struct block *block,
@@ -308,7 +304,8 @@ static void print_mark(struct dump *dump, const char *event, const char *event_t
 		       const char *name)
 {
 	const struct process *process = model_process(dump->model, dump->event->pid);
-	struct pool **pools = twin_pools(dump, process);
+	const struct process *twin = twin_process(dump, process);
+	struct pool **pools = twin ? twin->pools : NULL;
 	int32_t *devices = NULL;
 
 	if (dump->options->pid && process->pid != dump->options->pid)
@@ -418,6 +415,10 @@ static int check_input(const char *path, const struct pool_choice *choice)
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		return log_error(-EINVAL,
 				 "'%s' must be read more than once: save it to a file first", path);
+	if (period_gives_estimates(pool_choice_sample_period(choice)))
+		return log_error(
+			-EINVAL,
+			"msMemScope's rows are single blocks, and the heap was sampled: choose another --pool, or record without --sample");
 	array_for_each(pool, choice->pools)
 		if ((*pool)->mappings)
 			return log_error(

@@ -87,6 +87,30 @@ void pool_choice_clear(struct pool_choice *choice)
 	arrfree(choice->other_names);
 }
 
+uint32_t pool_choice_sample_period(const struct pool_choice *choice)
+{
+	uint32_t period = 1;
+
+	array_for_each(pool, choice->pools)
+		period = MAX(period, (*pool)->sample_period);
+	return period;
+}
+
+static void add_sampling(const struct pool_choice *choice, char ***caveats)
+{
+	uint32_t period = pool_choice_sample_period(choice);
+	double bytes = 0, doubt = 0;
+
+	array_for_each(pool, choice->pools) {
+		bytes += (*pool)->live_bytes;
+		doubt += (double)(*pool)->live_doubt * (*pool)->sample_period / period;
+	}
+	if (period_gives_estimates(period))
+		arrput(*caveats,
+		       xasprintf("the heap %s: %s is live", wording_sampling(period).text,
+				 wording_estimate(bytes, estimate_error(period, doubt)).text));
+}
+
 char **pool_choice_caveats(const struct pool_choice *choice)
 {
 	struct loss_counts worst = { 0 };
@@ -106,6 +130,7 @@ char **pool_choice_caveats(const struct pool_choice *choice)
 	if (windowed)
 		arrput(caveats,
 		       xstrdup("the pool was traced in windows: what is live is of the last one alone"));
+	add_sampling(choice, &caveats);
 	return caveats;
 }
 

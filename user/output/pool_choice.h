@@ -19,6 +19,8 @@ struct pool_choice pool_choice_make(const struct model *model, const char *name,
 struct pool_choice pool_choice_of_running(const struct model *model, const char *name);
 void pool_choice_clear(struct pool_choice *choice);
 
+/* The largest among them; 1 where every block is known. */
+uint32_t pool_choice_sample_period(const struct pool_choice *choice);
 /* Sentences on what can make its figures mislead. Free each, and the array. */
 char **pool_choice_caveats(const struct pool_choice *choice);
 /* Logs the caveats, and what else could be chosen. Fails if nothing was. name is as it was asked.

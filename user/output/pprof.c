@@ -286,7 +286,7 @@ static void add_header(struct pprof *pprof)
 			 string_pair(pprof, types[i][0], types[i][1]));
 	put_number(profile, PROFILE_DEFAULT_SAMPLE_TYPE, string_id(pprof, "inuse_space"));
 	put_part(profile, PROFILE_PERIOD_TYPE, string_pair(pprof, "space", "bytes"));
-	put_number(profile, PROFILE_PERIOD, 1);
+	put_number(profile, PROFILE_PERIOD, pool_choice_sample_period(pprof->choice));
 	put_number(profile, PROFILE_TIME_NS, model->start_unix_ns + model->now_ns);
 	array_for_each(caveat, caveats) {
 		put_number(profile, PROFILE_COMMENT, string_id(pprof, *caveat));

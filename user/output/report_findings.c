@@ -45,6 +45,16 @@ static struct stack_label label_of(const struct text_report *report,
 	return stack_text_label(report->model->stacks, site->site->key);
 }
 
+static struct words live_of(const struct site_summary *site)
+{
+	return wording_estimate(site->site->tally.live_bytes, site->live_error);
+}
+
+static struct words peak_of(const struct pool_summary *pool)
+{
+	return wording_estimate(pool->pool->peak_bytes, pool_peak_error(pool->pool));
+}
+
 /* To follow "site". */
 static const char *that_passed(const struct pool_summary *pool)
 {
@@ -87,8 +97,8 @@ static void tell_suspects(const struct text_report *report, const struct pool_su
 static void tell_growth(const struct text_report *report, const struct pool_summary *pool)
 {
 	struct site_summary site = heaviest_site(pool, site_weight_growing);
-	struct words where = words_of("%s holds %s", label_of(report, &site).text,
-				      units_bytes(site.site->tally.live_bytes).text);
+	struct words where =
+		words_of("%s holds %s", label_of(report, &site).text, live_of(&site).text);
 
 	if (site.suspect) {
 		tell_suspects(report, pool);
@@ -97,10 +107,13 @@ static void tell_growth(const struct text_report *report, const struct pool_summ
 	if (pool->growing_sites > 1)
 		where = words_of("%s hold %s; the largest, %s, holds %s",
 				 layout_count_of(pool->growing_sites, "growing site").text,
-				 units_bytes(pool->growing_bytes).text,
-				 label_of(report, &site).text,
-				 units_bytes(site.site->tally.live_bytes).text);
-	layout_paragraph(report->out, BULLET, "%s kept growing, by %s/s: %s.%s", part_of(pool).text,
+				 wording_estimate(pool->growing_bytes,
+						  estimate_error(pool->pool->sample_period,
+								 pool->growing_doubt))
+					 .text,
+				 label_of(report, &site).text, live_of(&site).text);
+	layout_paragraph(report->out, BULLET, "%s kept growing, by %s%s/s: %s.%s",
+			 part_of(pool).text, pool_is_estimated(pool->pool) ? "about " : "",
 			 units_bytes(pool->growth_bytes_per_s).text, where.text,
 			 doubts_about(pool).text);
 }
@@ -160,9 +173,9 @@ static void tell_growth_until_exit(const struct text_report *report,
 	layout_paragraph(
 		report->out, BULLET,
 		"%s kept growing until shortly before the exit, and was freed on the way out. Of its peak of %s, growing sites%s held %s; the largest, %s, held %s. `tideline report --at %.3fs` shows that moment.%s",
-		subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text, that_passed(pool),
+		subject_of(pool).text, peak_of(pool).text, that_passed(pool),
 		units_bytes(weigh_growth_until_exit(pool)).text, label_of(report, &site).text,
-		units_bytes(site.bytes_at_peak).text,
+		wording_estimate(site.bytes_at_peak, site.peak_error).text,
 		floor((double)pool->pool->peak_ns / NS_PER_MS) / 1000, doubts_about(pool).text);
 }
 
@@ -193,7 +206,8 @@ static uint64_t weigh_past_peak(const struct pool_summary *pool)
 	if (!pool->sites || !heaviest_site(pool, site_weight_at_peak).bytes_at_peak)
 		return 0;
 	return of->family->layer != LAYER_MAPPING && family_traced_throughout(of->family) &&
-			       of->peak_bytes >= MIB && of->peak_bytes / 2 > of->live_bytes
+			       of->peak_bytes >= MIB &&
+			       of->peak_bytes / 2 > of->live_bytes + pool_peak_error(of)
 		       ? of->peak_bytes
 		       : 0;
 }
@@ -204,9 +218,10 @@ static void tell_past_peak(const struct text_report *report, const struct pool_s
 
 	layout_paragraph(report->out, BULLET,
 			 "%s peaked at %s, at %s; its largest site then%s, %s, held %s.",
-			 subject_of(pool).text, units_bytes(pool->pool->peak_bytes).text,
+			 subject_of(pool).text, peak_of(pool).text,
 			 units_duration(pool->pool->peak_ns).text, that_passed(pool),
-			 label_of(report, &site).text, units_bytes(site.bytes_at_peak).text);
+			 label_of(report, &site).text,
+			 wording_estimate(site.bytes_at_peak, site.peak_error).text);
 }
 
 /* Address space, or one window's blocks, count only where nothing else holds memory. */
@@ -223,11 +238,11 @@ static void tell_holding(const struct text_report *report, const struct pool_sum
 	const struct site_summary *site = pool->ranked[0];
 
 	layout_paragraph(report->out, BULLET, "%s holds %s%s; its largest site%s, %s, holds %s.",
-			 subject_of(pool).text, units_bytes(pool->pool->live_bytes).text,
+			 subject_of(pool).text,
+			 wording_estimate(pool->pool->live_bytes, pool_live_error(pool->pool)).text,
 			 family_traced_throughout(pool->pool->family) ? ""
 								      : " from the last window",
-			 that_passed(pool), label_of(report, site).text,
-			 units_bytes(site->site->tally.live_bytes).text);
+			 that_passed(pool), label_of(report, site).text, live_of(site).text);
 }
 
 /* A leak that is fed by requests stops with them, and then looks like a cache that is full. */
@@ -249,8 +264,7 @@ static void tell_growth_until_idle(const struct text_report *report,
 	layout_paragraph(
 		report->out, BULLET,
 		"In %s, %s grew to %s until the pool fell idle at %s. It may be a full cache, or a leak that stopped with the load.",
-		subject_of(pool).text, label_of(report, &site).text,
-		units_bytes(site.site->tally.live_bytes).text,
+		subject_of(pool).text, label_of(report, &site).text, live_of(&site).text,
 		units_duration(pool->pool->last_alloc_ns).text);
 }
 
@@ -393,11 +407,13 @@ static bool too_few_windows(const struct text_report *report)
 static void tell_no_leak(const struct text_report *report)
 {
 	bool has_steps = false, has_allocs = false, has_windows = false;
+	uint64_t period = 0;
 
 	array_for_each(process, report->summary->processes) {
 		has_steps |= process->process->steps_ended > 2;
 		array_for_each(pool, process->pools) {
 			has_allocs |= pool->sifted ? pool->ranked != NULL : pool->pool->allocs > 0;
+			period = MAX(period, pool->pool->sample_period);
 			has_windows |= !family_traced_throughout(pool->pool->family);
 		}
 	}
@@ -412,7 +428,14 @@ static void tell_no_leak(const struct text_report *report)
 				 has_steps ? ", and nothing leaked across steps" : "");
 	else
 		layout_paragraph(report->out, BULLET, "No allocation %s.",
-				 report->summary->filter ? "passed the filter" : "was seen");
+				 report->summary->filter	  ? "passed the filter"
+				 : period_gives_estimates(period) ? "was sampled"
+								  : "was seen");
+	if (period_gives_estimates(period))
+		layout_paragraph(
+			report->out, BULLET,
+			"In a sampled heap, a site's growth shows from about %s on; a smaller --sample or a longer capture shows a slower leak.",
+			units_bytes(GROWTH_LEAST_SAMPLES * period).text);
 	tell_pools(report, weigh_past_peak, tell_past_peak, 1);
 	tell_pools(report, weigh_holding, tell_holding, 1);
 }

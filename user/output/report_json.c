@@ -111,7 +111,8 @@ static void add_site_state(cJSON *object, const struct site_summary *site)
 				growing ? ceil(site->growth.bytes_per_s) : 0);
 }
 
-static void print_site(struct printer *printer, const struct site_summary *site)
+static void print_site(struct printer *printer, const struct pool *pool,
+		       const struct site_summary *site)
 {
 	const struct tally *tally = &site->site->tally;
 	cJSON *object = next_item(printer);
@@ -122,6 +123,12 @@ static void print_site(struct printer *printer, const struct site_summary *site)
 	json_add_u64_if(object, "newest_ns", site->has_ages, site->newest_ns);
 	json_add_u64(object, "allocated_bytes", tally->allocated_bytes);
 	json_add_u64(object, "bytes_at_peak", site->bytes_at_peak);
+	if (pool->sample_period) {
+		json_add_u64(object, "live_bytes_error", site->live_error);
+		json_add_u64(object, "allocated_bytes_error",
+			     estimate_error(pool->sample_period, site->site->allocated_doubt));
+		json_add_u64(object, "bytes_at_peak_error", site->peak_error);
+	}
 	cJSON_AddBoolToObject(object, "suspect", site->suspect);
 	if (site->suspect) {
 		json_add_u64(object, "outlived_bytes", site->survival.bytes);
@@ -246,6 +253,9 @@ static void print_pool(struct printer *printer, const struct pool_summary *summa
 	json_add_u64(object, "live_blocks", pool->live_blocks);
 	report_filter_add_pool_json(object, summary);
 	json_add_u64(object, "peak_bytes", pool->peak_bytes);
+	json_add_u64_if(object, "sample_bytes", pool->sample_period, pool->sample_period);
+	json_add_u64(object, "live_bytes_error", pool_live_error(pool));
+	json_add_u64(object, "peak_bytes_error", pool_peak_error(pool));
 	json_add_u64_if(object, "peak_ns", pool->peak_bytes, pool->peak_ns);
 	json_add_u64_if(object, "reserved_bytes", pool->knows_reserved, pool->reserved_bytes);
 	json_add_u64_if(object, "peak_reserved_bytes", pool->knows_reserved,
@@ -278,7 +288,7 @@ static void print_pool(struct printer *printer, const struct pool_summary *summa
 	for (size_t i = 0; i < MIN(arrlenu(summary->ranked), printer->top); i++)
 		if (!printer->live_only || summary->ranked[i]->site->tally.live_blocks ||
 		    summary->ranked[i]->suspect)
-			print_site(printer, summary->ranked[i]);
+			print_site(printer, pool, summary->ranked[i]);
 	close_list(printer);
 	close_object(printer);
 }
@@ -495,6 +505,7 @@ static cJSON *create_head(const struct summary *summary)
 	report_json_add_losses(root, &model->lost);
 	report_filter_add_json(root, summary);
 	json_add_u64(root, "leaked_bytes", summary_leaked_bytes(summary));
+	json_add_u64(root, "least_leaked_bytes", summary_least_leaked_bytes(summary));
 	notices = cJSON_AddArrayToObject(root, "notices");
 	array_for_each(notice, model->notices) {
 		cJSON *object = json_append_object(notices);

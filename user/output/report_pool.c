@@ -51,7 +51,8 @@ static size_t print_sites(const struct text_report *report, const struct pool_su
 	for (size_t i = shown; i < arrlenu(sites); i++)
 		rest += weight(sites[i]);
 	if (rest)
-		fprintf(report->out, LEAD "%s in %s\n", units_bytes(rest).text,
+		fprintf(report->out, LEAD "%s%s in %s\n",
+			pool_is_estimated(pool->pool) ? "about " : "", units_bytes(rest).text,
 			layout_count_of(arrlenu(sites) - shown, "more site").text);
 	arrfree(sites);
 	return shown;
@@ -78,12 +79,13 @@ static struct words describe_live(const struct site_summary *site)
 		trend = words_of(", growing by %s/s", units_bytes(site->growth.bytes_per_s).text);
 	else if (site->growth.trend == TREND_LEVELLED)
 		trend = words_of(", grew until %s", units_duration(site->growth.until_ns).text);
-	return words_of("%s in %s%s, %s%s", units_bytes(tally->live_bytes).text,
-			layout_count_of(tally->live_blocks, "block").text,
-			tally->allocs > tally->live_blocks
-				? words_of(" of %s allocated", units_count(tally->allocs).text).text
-				: "",
-			describe_ages(site).text, trend.text);
+	return words_of(
+		"%s in %s%s%s, %s%s", wording_estimate(tally->live_bytes, site->live_error).text,
+		site->live_error ? "about " : "", layout_count_of(tally->live_blocks, "block").text,
+		tally->allocs > tally->live_blocks
+			? words_of(" of %s allocated", units_count(tally->allocs).text).text
+			: "",
+		describe_ages(site).text, trend.text);
 }
 
 static struct words describe_growing(const struct site_summary *site)
@@ -125,15 +127,17 @@ static void print_peak(const struct text_report *report, const struct pool_summa
 	const struct site_summary **sites = summary_sites_by(summary, site_weight_at_peak);
 	size_t shown = count_shown(report, sites, site_weight_at_peak,
 				   report->brief ? FEW_SITES : report->top);
-	struct grid *grid = grid_new("AT PEAK|SHARE|LIVE|<SITE");
+	struct grid *grid = grid_new("AT PEAK|ERROR|SHARE|LIVE|<SITE");
 	uint32_t *stacks = stacks_of(sites, shown);
 	const struct pool *pool = summary->pool;
 
 	layout_heading(report->out, 2, "%s: who held the peak of %s, at %s",
-		       wording_pool(pool).text, units_bytes(pool->peak_bytes).text,
+		       wording_pool(pool).text,
+		       wording_estimate(pool->peak_bytes, pool_peak_error(pool)).text,
 		       units_duration(pool->peak_ns).text);
 	for (size_t i = 0; sites && i < shown; i++) {
 		grid_bytes(grid, sites[i]->bytes_at_peak);
+		grid_cell(grid, "%s", wording_error(sites[i]->peak_error).text);
 		grid_cell(grid, "%.0f%%", 100.0 * sites[i]->bytes_at_peak / pool->peak_bytes);
 		grid_bytes(grid, sites[i]->site->tally.live_bytes);
 		add_label(report, grid, stacks, i);

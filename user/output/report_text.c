@@ -52,6 +52,10 @@ static struct words describe_start(const struct process *process)
 		return words_of(
 			"A child of %u: blocks from before it was traced, such as its parent's, are not counted.",
 			process->parent_pid);
+	array_for_each(pool, process->pools)
+		if (pool_has_inherited(*pool))
+			return words_of(
+				"Attached while it ran: the sampler knows the earlier heap blocks, but not their stacks.");
 	return words_of("Attached while it ran: earlier blocks are not counted.");
 }
 
@@ -81,6 +85,7 @@ static void add_pool_row(struct grid *grid, const struct pool_summary *summary)
 
 	grid_cell(grid, "%s", wording_pool(pool).text);
 	grid_bytes(grid, pool->live_bytes);
+	grid_cell(grid, "%s", wording_error(pool_live_error(pool)).text);
 	grid_count(grid, pool->live_blocks);
 	grid_cell(grid, "%s",
 		  summary->sifted ? units_bytes(summary->sifted->left_out.bytes).text : "-");
@@ -121,6 +126,11 @@ static void print_pool_caveats(const struct text_report *report, const struct po
 			report->out, WARNING,
 			"%s: %s, so its figures may be wrong; a lost free looks like a leak.",
 			name.text, wording_losses(&summary->losses).text);
+	if (pool_is_estimated(pool))
+		layout_paragraph(report->out, WARNING,
+				 "%s %s. Its peak is %s, and tends to read high.", name.text,
+				 wording_sampling(pool->sample_period).text,
+				 wording_estimate(pool->peak_bytes, pool_peak_error(pool)).text);
 	if (!family_traced_throughout(pool->family))
 		layout_paragraph(
 			report->out, WARNING,
@@ -156,7 +166,7 @@ static void print_pool_table(const struct text_report *report,
 			     const struct process_summary *process)
 {
 	struct grid *grid = grid_new(
-		"<POOL|LIVE|BLOCKS|LEFT OUT|PEAK|RESERVED|UNUSED|GROWTH|ALLOCS|FREES|UNMATCHED");
+		"<POOL|LIVE|ERROR|BLOCKS|LEFT OUT|PEAK|RESERVED|UNUSED|GROWTH|ALLOCS|FREES|UNMATCHED");
 	bool mapped = false, nested = false;
 
 	array_for_each(pool, process->pools) {

@@ -87,6 +87,24 @@ struct words wording_losses(const struct loss_counts *losses)
 	return words;
 }
 
+struct words wording_estimate(double bytes, uint64_t error)
+{
+	return words_of("%s%s%s", units_bytes(bytes).text, error ? " " : "",
+			error ? wording_error(error).text : "");
+}
+
+struct words wording_error(uint64_t error)
+{
+	return error ? words_of("+/- %s", units_bytes(error).text) : words_of("-");
+}
+
+struct words wording_sampling(uint32_t period)
+{
+	return words_of(
+		"was sampled, one block in about %s, so its bytes and counts are estimates; each +/- is a 95%% bound",
+		units_bytes(period).text);
+}
+
 struct words wording_steps(const struct step_leak *leaks)
 {
 	size_t count = arrlenu(leaks), runs = 0;

@@ -234,6 +234,12 @@ static void print_pool_levels(struct page *page)
 		     pool->live_bytes);
 	TRACED_POOLS("pool_live_blocks", GAUGE, "Blocks allocated in that time and not yet freed.",
 		     pool->live_blocks);
+	POOLS_WHERE(pool->sample_period, "pool_sample_bytes", GAUGE,
+		    "Bytes between two samples of a heap whose figures are estimates.",
+		    pool->sample_period);
+	POOLS_WHERE(!pool->family->closed && pool->sample_period, "pool_live_error_bytes", GAUGE,
+		    "How far its live bytes may be from the truth; a 95% bound.",
+		    pool_live_error(pool));
 	POOLS_WHERE(!pool->family->closed && pool->knows_reserved, "pool_reserved_bytes", GAUGE,
 		    "Bytes that the pool holds, in use or cached.", pool->reserved_bytes);
 	POOLS_WHERE(!pool->family->closed && knows_growth(row), "pool_growing_bytes", GAUGE,
@@ -260,6 +266,10 @@ static void print_sites(struct page *page)
 	array_for_each(row, page->sites)
 		if (has_level(row))
 			sample(page, row->labels, row->summary->site->tally.live_bytes);
+	begin(page, "site_live_error_bytes", GAUGE, "In a sampled heap, their error; a 95% bound.");
+	array_for_each(row, page->sites)
+		if (has_level(row) && row->pool->summary->pool->sample_period)
+			sample(page, row->labels, row->summary->live_error);
 	begin(page, "site_live_blocks", GAUGE, "Their live blocks.");
 	array_for_each(row, page->sites)
 		if (has_level(row))

@@ -2,18 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/containers.h"
 #include "bpf/hook_call.h"
+#include "bpf/sampler_abi.h"
 
+#define PRELOAD "LD_PRELOAD" /* always the first assignment */
 /* The loader splits LD_PRELOAD at both; the frameworks, at colons alone. */
 #define PRELOAD_SEPARATORS ": "
 
 /* The folder that holds the library, as an absolute path without links. */
-static int find_folder(char **out)
+static int find_folder(const char *name, char **out)
 {
 	static const char *const places[] = { ".", "../lib/tideline" };
 	char *program = realpath("/proc/self/exe", NULL);
@@ -25,17 +28,24 @@ static int find_folder(char **out)
 	home = dirname(program);
 	*out = NULL;
 	for (size_t i = 0; !*out && i < ARRAY_SIZE(places); i++) {
-		char *library = xasprintf("%s/%s/" HOOK_FILE_NAME, home, places[i]);
+		char *library = xasprintf("%s/%s/%s", home, places[i], name);
 
 		if (!access(library, R_OK))
 			*out = realpath(dirname(library), NULL);
 		free(library);
 	}
 	if (!*out)
-		err = log_error(-ENOENT,
-				HOOK_FILE_NAME
-				" is neither in '%s' nor in its '%s'; copy it there from the build",
-				home, places[1]);
+		err = log_error(
+			-ENOENT,
+			"%s is neither in '%s' nor in its '%s'; copy it there from the build", name,
+			home, places[1]);
+	else if (strpbrk(*out, PRELOAD_SEPARATORS))
+		err = log_error(
+			-EINVAL,
+			"LD_PRELOAD cannot name a file in '%s'; move tideline to a path without spaces and colons",
+			*out);
+	if (err)
+		free(*out);
 	free(program);
 	return err;
 }
@@ -58,6 +68,13 @@ static char *with_item(const char *name, const char *separators, const char *our
 	free(assignment);
 	free(items);
 	return longer;
+}
+
+static bool has_file_name(const char *path, const char *name)
+{
+	const char *slash = strrchr(path, '/');
+
+	return !strcmp(slash ? slash + 1 : path, name);
 }
 
 /* In PYTHONPATH an empty item means the working directory, and stays. */
@@ -99,34 +116,69 @@ static void inject(char ***assignments, const char *name, const char *library, c
 		arrput(*assignments, xasprintf("%s=%s", name, library));
 }
 
+/* Else a program built with ASan refuses any preload. Ours pass every call on to it. */
+static void let_asan_start(char ***assignments)
+{
+	arrput(*assignments,
+	       with_item("ASAN_OPTIONS", ":", "verify_asan_link_order=0", is_same_or_empty));
+}
+
 int hook_env_variables(char ***assignments)
 {
 	char *folder, *library, *modules;
-	int err = find_folder(&folder);
+	int err = find_folder(HOOK_FILE_NAME, &folder);
 
 	*assignments = NULL;
 	if (err)
 		return err;
-	if (strpbrk(folder, PRELOAD_SEPARATORS)) {
-		err = log_error(
-			-EINVAL,
-			"LD_PRELOAD cannot name a file in '%s'; move tideline to a path without spaces and colons",
-			folder);
-		free(folder);
-		return err;
-	}
 	library = xasprintf("%s/" HOOK_FILE_NAME, folder);
 	modules = xasprintf("%s/python", folder);
-	arrput(*assignments,
-	       with_item("LD_PRELOAD", PRELOAD_SEPARATORS, library, is_same_or_empty));
+	arrput(*assignments, with_item(PRELOAD, PRELOAD_SEPARATORS, library, is_same_or_empty));
 	inject(assignments, HOOK_MSTX_VARIABLE, library,
 	       "only calls through libms_tools_ext.so will be seen");
 	inject(assignments, HOOK_NVTX_VARIABLE, library, "NVTX ranges will not be seen");
 	arrput(*assignments, with_item("PYTHONPATH", ":", modules, is_same));
-	/* Else a program built with ASan refuses any preload. This one replaces no function. */
-	arrput(*assignments,
-	       with_item("ASAN_OPTIONS", ":", "verify_asan_link_order=0", is_same_or_empty));
+	let_asan_start(assignments);
 	free(modules);
+	free(library);
+	free(folder);
+	return 0;
+}
+
+/* It goes first, to be ahead of a preloaded allocator. A second one would count blocks twice. */
+static char *preload_first(const char *library, const char *others)
+{
+	char *items = xstrdup(others), *rest = items;
+	char *assignment = xasprintf(PRELOAD "=%s", library);
+
+	for (const char *item; (item = strsep(&rest, PRELOAD_SEPARATORS));) {
+		char *shorter = assignment;
+
+		if (!*item || has_file_name(item, SAMPLER_FILE_NAME))
+			continue;
+		assignment = xasprintf("%s:%s", shorter, item);
+		free(shorter);
+	}
+	free(items);
+	return assignment;
+}
+
+int hook_env_add_sampler(char ***assignments, uint64_t period)
+{
+	char *folder, *library, *preload;
+	int err = find_folder(SAMPLER_FILE_NAME, &folder);
+
+	if (err)
+		return err;
+	if (!*assignments) {
+		arrput(*assignments, xasprintf(PRELOAD "=%s", getenv(PRELOAD) ?: ""));
+		let_asan_start(assignments);
+	}
+	library = xasprintf("%s/" SAMPLER_FILE_NAME, folder);
+	preload = (*assignments)[0];
+	(*assignments)[0] = preload_first(library, preload + strlen(PRELOAD "="));
+	arrput(*assignments, xasprintf(SAMPLER_VARIABLE "=%" PRIu64, period));
+	free(preload);
 	free(library);
 	free(folder);
 	return 0;
@@ -141,7 +193,5 @@ void hook_env_free(char **assignments)
 
 bool hook_env_is_other_tool(const char *value)
 {
-	const char *slash = value ? strrchr(value, '/') : NULL;
-
-	return value && *value && strcmp(slash ? slash + 1 : value, HOOK_FILE_NAME) != 0;
+	return value && *value && !has_file_name(value, HOOK_FILE_NAME);
 }

@@ -1,7 +1,8 @@
-/* The environment that makes a program load the hook library. */
+/* The environment that makes a program load the hook library and the sampler. */
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #define HOOK_MSTX_VARIABLE "MSTX_INJECTION_PATH"
 #define HOOK_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
@@ -12,6 +13,8 @@
  * Logs and fails if the library is missing.
  */
 int hook_env_variables(char ***assignments);
+/* Adds the sampler to those, or to a NULL array. Logs and fails likewise. */
+int hook_env_add_sampler(char ***assignments, uint64_t period);
 void hook_env_free(char **assignments);
 
 /* Whether an injection variable with this value, which may be NULL, is taken. */

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/uio.h>
 
 #include "base/containers.h"
 #include "bpf/hook_table.h"
 #include "target/hook_env.h"
+#include "target/peek.h"
 
 /* Twice what the hook can make. */
 #define MAX_DOMAINS 2048
@@ -23,24 +23,6 @@ struct reading {
 	struct hook_registration *found;
 };
 
-static ssize_t read_some(pid_t pid, uint64_t address, void *buffer, size_t size)
-{
-	struct iovec ours = { buffer, size }, theirs = { (void *)(uintptr_t)address, size };
-
-	/* Each read must see nothing older than the one before it did. */
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return process_vm_readv(pid, &ours, 1, &theirs, 1, 0);
-}
-
-static int read_all(pid_t pid, uint64_t address, void *buffer, size_t size)
-{
-	ssize_t got = read_some(pid, address, buffer, size);
-
-	if (got < 0 && errno != EFAULT)
-		return -errno;
-	return got == (ssize_t)size ? 0 : -EPROTO;
-}
-
 static int read_domain(struct reading *reading, uint64_t address, const char **name)
 {
 	char text[HOOK_MAX_TEXT + 1];
@@ -49,7 +31,7 @@ static int read_domain(struct reading *reading, uint64_t address, const char **n
 	*name = hmget(reading->domains, address);
 	if (*name || !address)
 		return 0;
-	got = read_some(reading->pid, address, text, sizeof(text));
+	got = peek_some(reading->pid, address, text, sizeof(text));
 	if (got < 0 || !memchr(text, '\0', got) || hmlen(reading->domains) == MAX_DOMAINS)
 		return -EPROTO;
 	*name = xstrdup(text);
@@ -62,8 +44,8 @@ static int read_chunk(struct reading *reading, uint32_t start, uint64_t sequence
 	uint64_t address = reading->table.chunks[start / HOOK_CHUNK_ENTRIES];
 	size_t count = MIN(reading->table.last_index + 1 - start, HOOK_CHUNK_ENTRIES);
 	size_t size = count * sizeof(struct hook_entry);
-	int err = read_all(reading->pid, address, reading->first, size)
-			  ?: read_all(reading->pid, address, reading->second, size);
+	int err = peek_all(reading->pid, address, reading->first, size)
+			  ?: peek_all(reading->pid, address, reading->second, size);
 
 	for (size_t i = 0; !err && i < count; i++) {
 		const struct hook_entry *entry = &reading->first[i];
@@ -98,7 +80,7 @@ static int read_sequence(pid_t pid, uint64_t table, uint64_t *sequence)
 		uint64_t seen[3];
 
 		for (int i = 0; i < 3; i++) {
-			int err = read_all(pid, table + offsetof(struct hook_table, sequence),
+			int err = peek_all(pid, table + offsetof(struct hook_table, sequence),
 					   &seen[i], sizeof(seen[i]));
 
 			if (err)
@@ -120,9 +102,9 @@ static int read_table(struct reading *reading, uint64_t address, struct hook_sna
 	/* In three steps, so that each part is at least as new as the part that leads to it. */
 	err = read_sequence(reading->pid, address, &snapshot->sequence);
 	if (!err)
-		err = read_all(reading->pid, address, table, head);
+		err = peek_all(reading->pid, address, table, head);
 	if (!err)
-		err = read_all(reading->pid, address + head, table->chunks, sizeof(table->chunks));
+		err = peek_all(reading->pid, address + head, table->chunks, sizeof(table->chunks));
 	if (err)
 		return err;
 	if (table->version != HOOK_VERSION || table->last_index >> HOOK_INDEX_BITS)

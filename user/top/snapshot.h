@@ -22,6 +22,7 @@ extern const char *const site_order_names[SITE_ORDERS];
 struct site_row {
 	uint32_t stack;
 	uint64_t live_bytes;
+	uint64_t live_error; /* 0 unless the heap is sampled */
 	uint64_t live_blocks;
 	uint64_t allocs;
 	uint64_t oldest_ns;	   /* an age; 0 if there is none */
@@ -35,11 +36,12 @@ struct pool_row {
 	char *process;
 	char *ending; /* how the process ended, or NULL */
 	uint32_t pid;
-	uint64_t rss_bytes; /* of the process; 0 if unknown */
-	bool from_birth;
+	uint64_t rss_bytes;  /* of the process; 0 if unknown */
+	bool has_all_blocks; /* also those from before tracing began */
 	bool in_windows;
 	bool knows_reserved;
 	uint64_t live_bytes;
+	uint64_t live_error;
 	uint64_t peak_bytes;
 	uint64_t reserved_bytes;
 	uint64_t lost;

@@ -47,6 +47,12 @@ static void add_number(struct page *page, enum style style, const char *text)
 	page_cell(page, style, NUMBER_COLUMNS, text);
 }
 
+static void add_estimate(struct page *page, enum style style, uint64_t bytes, bool is_estimate)
+{
+	add_number(page, style,
+		   words_of("%s%s", is_estimate ? "~" : "", units_bytes(bytes).text).text);
+}
+
 static void add_growth(struct page *page, enum style style, double bytes_per_s)
 {
 	page_cell(page, bytes_per_s > 0 && style != STYLE_SELECTED ? STYLE_WARNING : style,
@@ -148,8 +154,8 @@ void tables_pools(struct page *page, const struct snapshot *snapshot, struct slo
 
 		page_add(page, style, "%s", i == slot.selected ? "> " : "  ");
 		page_cell(page, style, 2 - name, pool_title(snapshot, pool).text);
-		add_number(page, style, units_bytes(pool->live_bytes).text);
-		add_number(page, style, units_bytes(pool->peak_bytes).text);
+		add_estimate(page, style, pool->live_bytes, pool->live_error);
+		add_estimate(page, style, pool->peak_bytes, pool->live_error);
 		if (reserved)
 			add_number(page, style,
 				   pool->knows_reserved ? units_bytes(pool->reserved_bytes).text
@@ -208,6 +214,9 @@ void tables_caption(struct page *page, const struct snapshot *snapshot, const st
 	page_add(page, STYLE_STRONG, "%s", pool->name);
 	if (!snapshot->process)
 		page_add(page, STYLE_STRONG, " of %s (pid %u)", pool->process, pool->pid);
+	if (pool->live_error)
+		page_add(page, STYLE_PLAIN, ", sampled, %s",
+			 wording_estimate(pool->live_bytes, pool->live_error).text);
 	if (pool->lost)
 		page_add(page, STYLE_WARNING, ": %s lost, so these figures may be wrong",
 			 layout_count_of(pool->lost, "event").text);
@@ -216,7 +225,7 @@ void tables_caption(struct page *page, const struct snapshot *snapshot, const st
 			 ": of the last window only, to keep within --max-overhead");
 	else if (pool->ending)
 		page_add(page, STYLE_PLAIN, ": as it was when the process %s", pool->ending);
-	else if (!pool->from_birth)
+	else if (!pool->has_all_blocks)
 		page_add(page, STYLE_FAINT, ": what was allocated since tracing began");
 	if (pool->rss_bytes && page->width - page->column > (int)strlen(rss.text) + 1)
 		page_cell(page, STYLE_PLAIN, page->width - page->column, rss.text);
@@ -231,6 +240,8 @@ void tables_sites(struct page *page, const struct pool_row *pool, enum site_orde
 	bool blocks = page->width >= WIDE;
 
 	add_number(page, STYLE_HEADING, words_of("%sLIVE", order == BY_LIVE ? arrow : "").text);
+	if (pool->live_error)
+		add_number(page, STYLE_HEADING, "+/-");
 	if (blocks)
 		add_number(page, STYLE_HEADING, "BLOCKS");
 	add_number(page, STYLE_HEADING, words_of("%sALLOCS/S", order == BY_RATE ? arrow : "").text);
@@ -240,7 +251,9 @@ void tables_sites(struct page *page, const struct pool_row *pool, enum site_orde
 	for (int i = slot.first; i < MIN(slot.first + slot.count, arrlen(sites)); i++) {
 		enum style style = i == slot.selected ? STYLE_SELECTED : STYLE_PLAIN;
 
-		add_number(page, style, units_bytes(sites[i].live_bytes).text);
+		add_estimate(page, style, sites[i].live_bytes, pool->live_error);
+		if (pool->live_error)
+			add_number(page, style, units_bytes(sites[i].live_error).text);
 		if (blocks)
 			add_number(page, style, count_text(sites[i].live_blocks).text);
 		add_number(page, style, rate_text(sites[i].allocs_per_s).text);

@@ -124,7 +124,8 @@ static void describe_site(struct page *page, const struct site_row *site)
 		words_of(", the oldest from %s ago", units_duration(site->oldest_ns).text);
 
 	page_paragraph(page, STYLE_PLAIN,
-		       words_of("%s live in %s%s; %s in all.", units_bytes(site->live_bytes).text,
+		       words_of("%s live in %s%s; %s in all.",
+				wording_estimate(site->live_bytes, site->live_error).text,
 				layout_count_of(site->live_blocks, "block").text,
 				site->oldest_ns ? oldest.text : "",
 				layout_count_of(site->allocs, "allocation").text)

@@ -27,11 +27,23 @@ static struct event alloc_event(const struct process *process, const struct allo
 	return event;
 }
 
+/* Not a sample that comes without the sampler's first call, which a full ring has lost. */
+static bool has_weight(struct process *process, const struct record *head)
+{
+	if (process->sampling.way != HEAP_SAMPLED || head->channel != CHANNEL_HEAP)
+		return true;
+	sampling_join(process);
+	return process->sampling.period;
+}
+
 void decode_alloc(struct process *process, const struct alloc_record *record, uint32_t stack)
 {
 	struct event event = alloc_event(process, record, EVENT_ALLOC, stack);
 
-	decode_deliver(process, &event);
+	if (!record->address)
+		sampling_begin(process, record->size, record->head.time_ns);
+	else if (has_weight(process, &record->head))
+		decode_deliver(process, &event);
 }
 
 static uint32_t driver_tag(uint32_t space, uint32_t module)
@@ -97,7 +109,8 @@ void decode_free(struct process *process, const struct free_record *record)
 
 	event.free = (struct event_free){ channel_allocator(record->head.channel),
 					  kind == RECORD_FREE_TENTATIVE, record->address };
-	decode_deliver(process, &event);
+	if (has_weight(process, &record->head))
+		decode_deliver(process, &event);
 }
 
 void decode_usage(struct process *process, const struct usage_record *record, uint32_t stack)
@@ -185,7 +198,9 @@ static bool follow_mapping(struct process *process, const struct mapping_record 
 		if (is_remap && arguments[3] & MREMAP_DONTUNMAP)
 			is_file = range_map_find(process->file_ranges, old.start);
 		else
-			is_file = unmap(process, head, old, !is_own);
+			/* Without probes on free(), its calls cannot be told from others. */
+			is_file = unmap(process, head, old,
+					!is_own || process->sampling.way == HEAP_SAMPLED);
 		if (!is_remap)
 			return false;
 	}

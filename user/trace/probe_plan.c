@@ -13,7 +13,9 @@ struct match {
 struct search {
 	struct probe_table *table;
 	struct match *matches;
-	bool has_malloc;
+	bool has_malloc; /* perhaps under a prefix */
+	bool has_plain_malloc;
+	bool is_sampler;
 	bool is_known_allocator;
 	bool has_python;
 };
@@ -29,6 +31,9 @@ static void match_function(void *context, const struct elf_function *function)
 	if (match.row < 0)
 		return;
 	row = probe_table_row(search->table, match.row);
+	search->has_plain_malloc |=
+		row->traits & ROW_IS_MALLOC && !strcmp(function->name, row->symbol);
+	search->is_sampler |= row->shape.action == ACTION_SAMPLER;
 	match.function.name = row->symbol;
 	search->has_malloc |= !!(row->traits & ROW_IS_MALLOC);
 	arrput(search->matches, match);
@@ -150,8 +155,12 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 	elf_file_each_function(file, match_function, &search);
 	array_sort(search.matches, compare_rows);
 	array_for_each(match, search.matches) {
-		bool is_heap = probe_table_row(table, match->row)->channel == CHANNEL_HEAP;
+		const struct probe_row *row = probe_table_row(table, match->row);
+		bool is_heap = row->channel == CHANNEL_HEAP;
 
+		/* The sampler's malloc only calls the real one. */
+		if (search.is_sampler && row->shape.action != ACTION_SAMPLER)
+			continue;
 		/* libstdc++'s `new` only calls malloc, which is far cheaper to probe. */
 		if (is_heap && !search.has_malloc)
 			continue;
@@ -160,6 +169,8 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 				      allow_return_probes &&
 					      (!is_heap || search.is_known_allocator));
 	}
+	plan.is_sampler = search.is_sampler && plan.probes;
+	plan.evades_sampler = search.has_malloc && !search.has_plain_malloc;
 	if (search.has_python)
 		plan_python(&plan, file);
 	arrfree(search.matches);
@@ -175,9 +186,22 @@ void probe_plan_free(struct probe_plan *plan)
 
 bool probe_plan_is_heap_code(const struct probe_plan *plan, uint64_t address)
 {
+	if (plan->is_sampler)
+		return true;
 	array_for_each(probe, plan->probes)
 		if (probe->site.channel == CHANNEL_HEAP &&
 		    address - probe->function_address < probe->site.function_size)
 			return true;
 	return false;
+}
+
+uint64_t probe_plan_locate(const struct elf_file *file, const struct planned_probe *probe,
+			   uint64_t probe_address, const char *variable)
+{
+	uint64_t in_file, probe_in_file;
+
+	if (!elf_file_find_object(file, variable, &in_file) ||
+	    !elf_file_address_of(file, probe->offset, &probe_in_file))
+		return 0;
+	return probe_address - probe_in_file + in_file;
 }

@@ -18,6 +18,8 @@ struct probe_plan {
 	uint32_t channels;	      /* a bit for each that has probes here */
 	uint32_t *refused_rows; /* stb_ds array: found, but there is no safe way to their result */
 	struct python_binary *python; /* NULL if the file holds no interpreter */
+	bool is_sampler;	      /* its one probe stands in for all on the allocator */
+	bool evades_sampler;	      /* it has or calls an allocator that is not wrapped */
 };
 
 /* Without allow_return_probes, every function is treated as one that may throw. */
@@ -26,3 +28,6 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 void probe_plan_free(struct probe_plan *plan);
 
 bool probe_plan_is_heap_code(const struct probe_plan *plan, uint64_t address);
+/* Where a variable of the file lies in a process that has the probe at probe_address, or 0. */
+uint64_t probe_plan_locate(const struct elf_file *file, const struct planned_probe *probe,
+			   uint64_t probe_address, const char *variable);

@@ -1,5 +1,7 @@
 #include "trace/probe_rows.h"
 
+#include "bpf/sampler_abi.h"
+
 /* clang-format off */
 
 #define ALLOCATES(...)    { ACTION_ALLOCATE, __VA_ARGS__ }
@@ -37,6 +39,7 @@
 const struct probe_row builtin_probe_rows[] = {
 	ROW(CHANNEL_PROCESS, "_dl_debug_state", { .action = ACTION_LOADER }),
 	ROW(CHANNEL_HOOK, "tideline_hook_call", { .action = ACTION_HOOK }),
+	HEAP(SAMPLER_CALL_SYMBOL, { .action = ACTION_SAMPLER }),
 
 	/* Ahead of malloc, which tcmalloc and mimalloc may fold them into. */
 	NEW(""),

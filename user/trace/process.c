@@ -11,6 +11,7 @@
 #include "base/containers.h"
 #include "elf/vdso.h"
 #include "bpf/hook_call.h"
+#include "bpf/sampler_abi.h"
 #include "target/proc.h"
 #include "trace/kernel.h"
 #include "trace/process_events.h"
@@ -29,18 +30,6 @@ static struct attachment *attachment_of(struct process *process, struct module *
 	module->users++;
 	arrput(process->attachments, (struct attachment){ .module = module });
 	return &arrlast(process->attachments);
-}
-
-/* Where a variable of the probe's module lies in the process, or 0. */
-static uint64_t locate(const char *variable, const struct module *module,
-		       const struct planned_probe *probe, uint64_t probe_address)
-{
-	uint64_t in_module, probe_in_module;
-
-	if (!elf_file_find_object(module->elf, variable, &in_module) ||
-	    !elf_file_address_of(module->elf, probe->offset, &probe_in_module))
-		return 0;
-	return probe_address - probe_in_module + in_module;
 }
 
 static void set_sites(struct process *process, const struct module *module,
@@ -64,10 +53,14 @@ static void set_sites(struct process *process, const struct module *module,
 		 * parent's. */
 		if (site.channel == CHANNEL_HOOK && !process->options.held &&
 		    !process->options.is_copy)
-			process->unread_hook_state =
-				locate(HOOK_STATE_SYMBOL, module, probe, entry.key.address);
+			process->unread_hook_state = probe_plan_locate(
+				module->elf, probe, entry.key.address, HOOK_STATE_SYMBOL);
+		if (site.shape.action == ACTION_SAMPLER)
+			process->sampling.state_address = probe_plan_locate(
+				module->elf, probe, entry.key.address, SAMPLER_STATE_SYMBOL);
 		if (site.shape.action == ACTION_LOADER) {
-			uint64_t debug = locate("_r_debug", module, probe, entry.key.address);
+			uint64_t debug = probe_plan_locate(module->elf, probe, entry.key.address,
+							   "_r_debug");
 
 			process->slot->loader_state =
 				debug ? debug + offsetof(struct r_debug, r_state) : 0;
@@ -267,6 +260,22 @@ static uint32_t attach_kernel_channels(struct process *process)
 	return 0;
 }
 
+/* Probes outlast an exec, and the last program's heap may have been seen the other way. */
+static void choose_heap_probes(struct process *process)
+{
+	bool has_detached = false;
+
+	sampling_decide(process);
+	array_for_each(attachment, process->attachments) {
+		uint32_t stale = attachment->attached & sampling_unwanted(process, attachment);
+
+		detach_module(process, attachment, stale);
+		has_detached |= stale;
+	}
+	if (has_detached)
+		closer_wait(&process->context->closer);
+}
+
 int process_attach(struct process *process)
 {
 	uint32_t wanted = wanted_channels(process), open;
@@ -276,11 +285,13 @@ int process_attach(struct process *process)
 		detach_unloaded(process);
 	if (!process->has_new_code && !(process->slot->open & ~wanted))
 		return 0;
+	choose_heap_probes(process);
 	/* A channel stays open while its library is unloaded, as nothing is missed. */
 	open = CHANNEL_BIT(CHANNEL_PROCESS) | attach_kernel_channels(process) |
 	       (process->slot->open & wanted);
 	array_for_each(attachment, process->attachments) {
-		uint32_t missing = attachment->module->plan.channels & wanted & ~attachment->tried;
+		uint32_t missing = attachment->module->plan.channels & wanted & ~attachment->tried &
+				   ~sampling_unwanted(process, attachment);
 
 		if (!attachment->is_mapped)
 			continue;
@@ -300,6 +311,7 @@ int process_attach(struct process *process)
 	python_process_update(process);
 	process_emit_windows(process, open, clock_now_ns());
 	__atomic_store_n(&process->slot->open, open, __ATOMIC_SEQ_CST);
+	sampling_join(process);
 	process_detach(process, ~wanted);
 	if (open & CHANNEL_BIT(CHANNEL_PAGES) && !process->pages) {
 		process->pages = pages_new(&process->context->emitter, process->options.pid);
@@ -342,6 +354,9 @@ void process_after_exec(struct process *process, uint64_t time_ns)
 	process->slot->hook_serves_library = false;
 	memset(process->slot->named_domains, 0, sizeof(process->slot->named_domains));
 	process_emit_identity(process, EVENT_EXEC, time_ns);
+	if (process->sampling.period)
+		process->in_window &= ~CHANNEL_BIT(CHANNEL_HEAP);
+	process->sampling = (struct sampling){ 0 };
 	if (!process->options.held)
 		process_emit_windows(process, 0, time_ns);
 	if (__atomic_exchange_n(&process->slot->probes_orphaned, 0, __ATOMIC_SEQ_CST))

@@ -8,6 +8,7 @@
 #include "trace/emitter.h"
 #include "trace/pages.h"
 #include "trace/probes.h"
+#include "trace/sampling.h"
 #include "trace/trap_costs.h"
 
 /* What all processes share. */
@@ -18,6 +19,7 @@ struct process_context {
 	struct modules *modules;
 	struct closer closer;
 	struct trap_costs trap_costs; /* zero if they were not measured */
+	struct sample_option sample;
 	bool uprobe_multi;
 	bool follow_children;
 	uint32_t processes_seen;
@@ -68,6 +70,7 @@ struct process {
 	uint64_t paused_ns;
 	bool has_explained_overspending;
 	struct budget budget;
+	struct sampling sampling;
 	struct pages *pages;	    /* while CHANNEL_PAGES is open */
 	uint64_t unread_hook_state; /* its address, once the hook is mapped */
 	uint64_t hook_sequence;	    /* pool calls up to this one were in that state */

@@ -56,7 +56,9 @@ void python_stack_mix(struct python_codes *codes, const struct stack_record *rec
 				return;
 			}
 		}
-		stack->frames[stack->depth++] = (struct mixed_frame){ .call = calls[i] };
+		/* The sampler's wrappers are no part of the program. */
+		if (!calls[i].module || !calls[i].module->plan.is_sampler)
+			stack->frames[stack->depth++] = (struct mixed_frame){ .call = calls[i] };
 	}
 	while (record->truncated && add_python_frames(&mixer))
 		;

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/containers.h"
 #include "base/log.h"
+#include "target/sampler_state.h"
 
 const char survey_no_allocator_advice[] =
 	"no file that it has loaded has a malloc symbol, as in Go or a stripped static program; use a build with symbols, name the functions with --alloc and --free, or follow its pages with --level pages";
@@ -21,6 +23,23 @@ struct look {
 	int root_fd;
 };
 
+static void note_sampler(struct look *look, const struct module *module,
+			 const struct mapping *mapping)
+{
+	const struct planned_probe *site = module->plan.probes;
+	uint64_t address = probe_plan_locate(module->elf, site,
+					     mapping->start + site->offset - mapping->offset,
+					     SAMPLER_STATE_SYMBOL);
+	struct sampler_state state;
+
+	if (sampler_state_read(look->tid, address, &state))
+		return;
+	look->survey->bypasses_sampler = state.is_bypassed;
+	/* One that is still starting will tell its period in a moment. */
+	if (!state.is_bypassed)
+		look->survey->sample_period = state.period ?: SAMPLER_DEFAULT_PERIOD;
+}
+
 static void note_module(void *context, const struct mapping *mapping)
 {
 	struct look *look = context;
@@ -34,6 +53,8 @@ static void note_module(void *context, const struct mapping *mapping)
 			return;
 	arrput(look->survey->modules, module);
 	look->survey->channels |= module->plan.channels;
+	if (module->plan.is_sampler)
+		note_sampler(look, module, mapping);
 }
 
 int survey_take(struct modules *modules, pid_t pid, struct survey *survey)
@@ -81,10 +102,38 @@ void survey_free(struct survey *survey)
 	arrfree(survey->modules);
 }
 
+const char *survey_choose_sampler(struct survey *survey, const struct sample_option *option)
+{
+	if (option->is_off)
+		survey->sample_period = 0;
+	if (!option->period || survey->sample_period)
+		return NULL;
+	return survey->bypasses_sampler ? sampling_bypassed_advice : sampling_absent_advice;
+}
+
+const char *survey_preload_obstacle(const struct survey *survey)
+{
+	array_for_each(module, survey->modules) {
+		struct stat status;
+
+		if (!elf_file_segment((*module)->elf, PT_INTERP))
+			continue;
+		if (!fstat(elf_file_fd((*module)->elf), &status) &&
+		    status.st_mode & (S_ISUID | S_ISGID))
+			break;
+		return module_has(*module, CHANNEL_HEAP) && !(*module)->plan.evades_sampler
+			       ? sampling_bypassed_advice
+			       : NULL;
+	}
+	return sampling_unloaded_advice;
+}
+
 enum trace_level survey_level(const struct survey *survey, enum trace_level asked)
 {
 	if (asked != TRACE_AUTO)
 		return asked;
+	if (survey->sample_period)
+		return TRACE_HEAP;
 	return survey->channels & (DEVICE_RUNTIME_CHANNELS | CHANNEL_BIT(CHANNEL_HOOK))
 		       ? TRACE_POOLS
 		       : TRACE_HEAP;

@@ -91,6 +91,7 @@ int tracer_open(const struct tracer_options *options, struct tracer **out)
 	context->table = options->table;
 	context->follow_children = !options->no_children;
 	context->uprobe_multi = multi;
+	context->sample = options->sample;
 	context->modules = modules_new(options->table, allow_return_probes);
 	err = probes_open(&needed, &context->probes)
 		      ?: drain_open(&tracer->drain, context, tracer->by_slot, options->max_stacks);

@@ -17,6 +17,7 @@ struct tracer_options {
 	bool no_return_probes;
 	bool no_children;
 	enum trace_level level;
+	struct sample_option sample;
 	bool no_syscall_tracepoints; /* at TRACE_HEAP, leave mmap alone */
 	bool measures_overhead;	     /* needed for a budget */
 	double max_overhead;	     /* a share of each thread's time; 0: any */

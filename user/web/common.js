@@ -122,3 +122,5 @@ function drawTable(table, rows, columns) {
 // A listed site has one colour in the list and in the address map.
 const SITE_COLOURS = ["#e15759", "#4e79a7", "#f28e2c", "#59a14f", "#af7aa1", "#3fb0ac", "#d9b526", "#9c755f"];
 const siteColour = (index) => SITE_COLOURS[index] ?? "var(--other)";
+
+const estimate = (value, error) => (error ? `${bytes(value)} +/- ${bytes(error)}` : bytes(value));

@@ -15,6 +15,9 @@ class AddressMap {
 
 	show(pool) {
 		this.pool = pool;
+		$("map").node().closest("section").hidden = !pool.maps.length;
+		if (!pool.maps.length)
+			return;
 		$("moment").attr("max", pool.maps.length - 1).property("disabled", pool.maps.length === 1);
 		$("moment-peak").property("disabled", this.indexOf("peak") < 0);
 		this.choose(this.indexOf(endedEmpty(pool) && this.indexOf("peak") >= 0 ? "peak" : "end"));

@@ -6,7 +6,7 @@ const subjectOf = (pool) => `${pool.name} of ${pool.process}`;
 
 function verdictOn(pool) {
 	if (pool.bytes[LEAKED])
-		return `${bytes(pool.bytes[LEAKED])} ${pool.caveats.length ? "may have leaked" : "looks leaked"}`;
+		return `${pool.sampling ? "about " : ""}${bytes(pool.bytes[LEAKED])} ${pool.caveats.length ? "may have leaked" : "looks leaked"}`;
 	return endedEmpty(pool) ? "mostly freed by the end" : "no leak found";
 }
 
@@ -20,7 +20,7 @@ class Memory {
 			.on("click", (pool) => this.show(pool));
 		cards.append("strong").text((pool) => pool.name);
 		cards.append("span").attr("class", "quiet").text((pool) => pool.process);
-		cards.append("span").text((pool) => `${bytes(pool.bytes[LIVE])} live, peak ${bytes(pool.peak_bytes)}`);
+		cards.append("span").text((pool) => `${estimate(pool.bytes[LIVE], pool.live_error)} live, peak ${estimate(pool.peak_bytes, pool.peak_error)}`);
 		cards.append("span").attr("class", (pool) => (pool.bytes[LEAKED] ? "bad" : "quiet"))
 			.text(verdictOn);
 		$("pools-note").text(sentences(
@@ -37,7 +37,7 @@ class Memory {
 				this.parentNode.scrollLeft = this.offsetLeft - innerWidth / 2;
 			});
 		d3.selectAll(".subject").text(subjectOf(pool));
-		drawWarnings($("caveats"), pool.caveats);
+		drawWarnings($("caveats"), [...pool.caveats, pool.sampling].filter(Boolean));
 		this.timeline.show(pool);
 		this.measureBy([LEAKED, endedEmpty(pool) ? AT_PEAK : LIVE].find((measure) => pool.bytes[measure]) ?? ALLOCATED);
 		this.map.show(pool);
@@ -53,7 +53,7 @@ class Memory {
 		drawChoice($("measures"), MEASURES.map(({ name }, index) => `${name} ${bytes(pool.bytes[index])}`),
 			measure, (index) => this.measureBy(index));
 		$("measure-note").text(sentences(measure === LEAKED && pool.judged_by_windows ? SUSPECTS : MEASURES[measure].note, pool.meaning,
-			!pool.from_birth && "Tracing began while the process ran: earlier blocks are not counted."));
+			!pool.has_all_blocks && "Tracing began while the process ran: earlier blocks are not counted."));
 		drawSites(pool, measure);
 		this.flame.show(pool, measure);
 	}

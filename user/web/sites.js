@@ -14,7 +14,7 @@ function drawSites(pool, measure, most = FIRST_SITES) {
 	const shareOf = (site) => site.bytes[measure] / pool.bytes[measure];
 	const sites = pool.sites.filter((site) => site.bytes[measure])
 		.sort((a, b) => shareOf(b) - shareOf(a)).slice(0, pool.sites_a_measure);
-	const list = $("sites").text("");
+	const list = $("sites").text("").style("--figure-width", pool.sampling ? "250px" : null);
 	if (!sites.length)
 		return;
 
@@ -24,7 +24,7 @@ function drawSites(pool, measure, most = FIRST_SITES) {
 	const items = list.selectAll("details").data(sites.slice(0, most)).join("details").attr("class", "site");
 	const rows = items.append("summary");
 	rows.append("span").attr("class", "share").style("--share", (site) => `${100 * shareOf(site)}%`)
-		.text((site) => `${bytes(site.bytes[measure])}, ${percent(shareOf(site))}`);
+		.text((site) => `${estimate(site.bytes[measure], site.errors?.[measure])}, ${percent(shareOf(site))}`);
 	rows.append("span").attr("title", (site) => site.label)
 		.call(addSwatch, (site) => siteColour(pool.sites.indexOf(site)))
 		.append("span").text((site) => site.label);

@@ -1,0 +1,144 @@
+#include "trace/sampling.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/containers.h"
+#include "target/sampler_state.h"
+#include "trace/process_events.h"
+
+#define HEAP_BIT CHANNEL_BIT(CHANNEL_HEAP)
+
+const char sampling_absent_advice[] =
+	"it has not loaded the sampler; start it under `tideline env --sample 512k`, or leave out --sample to probe its allocator";
+const char sampling_unloaded_advice[] =
+	"the sampler is not loaded into a static or set-id program, or where LD_PRELOAD is replaced; leave out --sample to probe its allocator";
+const char sampling_bypassed_advice[] =
+	"its malloc does not reach the sampler, being in the executable or earlier in LD_PRELOAD; leave out --sample to probe that allocator";
+const char sampling_partial_advice[] =
+	"it has or calls an allocator under other names than malloc, whose blocks the sampler does not see; --sample off probes it";
+
+static bool is_bypassed(const struct process *process)
+{
+	struct sampler_state state;
+
+	return process->sampling.state_address &&
+	       !sampler_state_read(process->live_tid, process->sampling.state_address, &state) &&
+	       state.is_bypassed;
+}
+
+/* The loader maps what is preloaded before any other allocator but the executable's. */
+void sampling_decide(struct process *process)
+{
+	const struct sample_option *option = &process->context->sample;
+	struct sampling *sampling = &process->sampling;
+
+	if (sampling->way != HEAP_UNDECIDED || !(process->options.channels & HEAP_BIT))
+		return;
+	if (option->period ||
+	    (!option->is_off && sampling->state_address && !is_bypassed(process))) {
+		sampling->way = HEAP_SAMPLED;
+		return;
+	}
+	array_for_each(attachment, process->attachments)
+		if (attachment->is_mapped && module_has(attachment->module, CHANNEL_HEAP) &&
+		    !attachment->module->plan.is_sampler)
+			sampling->way = HEAP_PROBED;
+}
+
+static bool has_device_runtime(const struct process *process)
+{
+	array_for_each(attachment, process->attachments)
+		if (attachment->is_mapped &&
+		    attachment->module->plan.channels & DEVICE_RUNTIME_CHANNELS)
+			return true;
+	return false;
+}
+
+uint32_t sampling_unwanted(const struct process *process, const struct attachment *attachment)
+{
+	const struct probe_plan *plan = &attachment->module->plan;
+	bool is_sampled = process->sampling.way == HEAP_SAMPLED;
+	uint32_t unwanted = 0;
+
+	if (process->sampling.way != HEAP_UNDECIDED && plan->is_sampler != is_sampled)
+		unwanted |= HEAP_BIT;
+	if (process->sampling.way == HEAP_UNDECIDED && plan->is_sampler && attachment->is_mapped)
+		unwanted |= HEAP_BIT;
+	/* Without a device, tensors are heap blocks, and a trap for each would undo the saving. */
+	if (is_sampled && module_has(attachment->module, CHANNEL_TORCH) &&
+	    !has_device_runtime(process))
+		unwanted |= CHANNEL_BIT(CHANNEL_TORCH);
+	return unwanted;
+}
+
+void sampling_begin(struct process *process, uint64_t period, uint64_t time_ns)
+{
+	uint64_t asked = process->context->sample.period;
+
+	if (process->sampling.way != HEAP_SAMPLED || process->sampling.period || !period ||
+	    period > SAMPLER_MAX_PERIOD)
+		return;
+	process->sampling.period = period;
+	if (asked && asked != period && !process->options.parent_pid)
+		log_warning(
+			"process %u takes a sample every %s, not %s: that is fixed at its start, by `tideline env --sample`",
+			process->options.pid, units_bytes(period).text, units_bytes(asked).text);
+	/* After an exec the window may still be open, for the last program's probed heap. */
+	process->in_window &= ~HEAP_BIT;
+	process_emit_windows(process, process->in_window | HEAP_BIT, time_ns);
+}
+
+static void emit_inherited(void *context, uint64_t address, uint64_t size)
+{
+	struct process *process = context;
+
+	emit_now(&process->context->emitter,
+		 &(struct event){ EVENT_INHERITED, process->options.pid,
+				  .alloc = { channel_allocator(CHANNEL_HEAP), STACK_UNKNOWN,
+					     DEVICE_HOST, .address = address,
+					     .size = MIN(size, UINT64_MAX - address) } });
+}
+
+void sampling_join(struct process *process)
+{
+	const struct sampling *sampling = &process->sampling;
+	struct sampler_state state;
+	int err;
+
+	if (sampling->way != HEAP_SAMPLED || sampling->period || !sampling->state_address ||
+	    !(process->slot->open & HEAP_BIT))
+		return;
+	err = sampler_state_read(process->live_tid, sampling->state_address, &state);
+	if (err || !state.period)
+		return;
+	sampling_begin(process, state.period, clock_now_ns());
+	/* A copy's blocks are its parent's, and counted there. */
+	if (!process->options.is_copy)
+		err = sampler_state_each_block(process->live_tid, &state, emit_inherited, process);
+	if (err)
+		emit_notice(
+			&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+			"The sampler's table could not be read (%s), so blocks from before the capture are missing.",
+			strerror(-err));
+}
+
+void sampling_emit_blind_spots(struct process *process)
+{
+	const struct emitter *emitter = &process->context->emitter;
+	const struct sampling *sampling = &process->sampling;
+	uint32_t pid = process->options.pid;
+
+	if (!sampling->state_address)
+		emit_notice(emitter, pid, NOTICE_MEMORY, "The heap was not seen: %s.",
+			    sampling_unloaded_advice);
+	else if (!sampling->period)
+		emit_notice(emitter, pid, NOTICE_MEMORY, "The heap was not seen: %s.",
+			    sampling_bypassed_advice);
+	array_for_each(attachment, process->attachments)
+		if (sampling->period && attachment->is_mapped &&
+		    attachment->module->plan.evades_sampler)
+			emit_notice(emitter, pid, NOTICE_MEMORY,
+				    "The heap is incomplete because of %s: %s.",
+				    module_name(attachment->module), sampling_partial_advice);
+}
