@@ -16,7 +16,7 @@ static __always_inline void send_sample(__u32 origin, __u64 address, __u64 size,
 	submit(record);
 }
 
-static __always_inline void sampler_called(const struct call_site *site, const struct pt_regs *regs)
+static __noinline void sampler_called(const struct call_site *site, const struct pt_regs *regs)
 {
 	__u64 address = PT_REGS_PARM2(regs), size = PT_REGS_PARM3(regs), sp = PT_REGS_SP(regs);
 	__u32 origin = site_origin(site);

@@ -27,6 +27,7 @@ enum option_key {
 	KEY_ALLOC,
 	KEY_FREE,
 	KEY_RING_SIZE,
+	KEY_RING_SHARDS,
 	KEY_MAX_STACKS,
 	KEY_ATTACH,
 	KEY_NO_RETURN_PROBES,
@@ -58,6 +59,8 @@ static const struct argp_option option_table[] = {
 	{ .doc = "Tuning:", .group = 4 },
 	{ "ring-size", KEY_RING_SIZE, "BYTES",
 	  .doc = "Kernel buffer for events, a power of two (default 32MiB)" },
+	{ "ring-shards", KEY_RING_SHARDS, "N",
+	  .doc = "Rings that the CPUs are spread over, up to 32; they add at most --ring-size (default: one for every 8 CPUs)" },
 	{ "max-stacks", KEY_MAX_STACKS, "N",
 	  .doc = "Distinct stacks to keep; memory from any more is unattributed (default 1000000)" },
 	{ "max-memory", KEY_MAX_MEMORY, "BYTES",
@@ -179,6 +182,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case KEY_RING_SIZE:
 		tracer->ring_size = parse_ring_size(state, arg);
+		break;
+	case KEY_RING_SHARDS:
+		tracer->ring_shards = command_count(state, "--ring-shards", arg, 1, MAX_SHARDS);
 		break;
 	case KEY_MAX_STACKS:
 		tracer->max_stacks =

@@ -53,7 +53,8 @@ static int load(struct probes *probes, const struct probes_options *options)
 	struct probes_bpf *bpf;
 	int pattern, err;
 
-	probes->shards = shards_plan(0, sysconf(_SC_NPROCESSORS_ONLN), options->ring_size);
+	probes->shards =
+		shards_plan(options->shards, sysconf(_SC_NPROCESSORS_ONLN), options->ring_size);
 	bpf = probes->bpf = open_skeleton(options, &probes->shards);
 	if (!bpf)
 		return -errno;

@@ -11,6 +11,7 @@ struct probes_options {
 	bool uprobe_multi;
 	bool mappings; /* what is not needed is not loaded */
 	bool pages;
+	uint32_t shards; /* 0: by the number of CPUs */
 };
 
 struct probes {

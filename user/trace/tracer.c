@@ -71,10 +71,10 @@ static struct probes_options needed_probes(const struct tracer_options *options,
 {
 	bool pages = options->level == TRACE_PAGES;
 
-	return (struct probes_options){
-		options->ring_size, uprobe_multi,
-		pages || (options->level != TRACE_POOLS && !options->no_syscall_tracepoints), pages
-	};
+	return (struct probes_options){ options->ring_size, uprobe_multi,
+					pages || (options->level != TRACE_POOLS &&
+						  !options->no_syscall_tracepoints),
+					pages, options->ring_shards };
 }
 
 int tracer_open(const struct tracer_options *options, struct tracer **out)

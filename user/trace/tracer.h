@@ -12,6 +12,7 @@
 struct tracer_options {
 	struct probe_table *table;
 	size_t ring_size;
+	uint32_t ring_shards; /* 0: by the number of CPUs */
 	uint32_t max_stacks;
 	bool force_perf_events;
 	bool no_return_probes;
