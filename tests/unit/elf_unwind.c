@@ -172,6 +172,40 @@ TEST(arm64_frames_of_every_kind)
 	assert_rule(file, f - 1, (struct unwind_rule){ .flags = UNWIND_UNKNOWN });
 }
 
+/* Followed to the letter, each would take gigabytes, or run off its entry. */
+TEST(malformed_entries_cost_nothing_and_give_no_wrong_rule)
+{
+	static const char source[] =
+		".type f, @function\n"
+		"f: .cfi_startproc; nop\n"
+		/* DW_CFA_undefined for register 2^26, which no rule needs */
+		".cfi_escape 0x07, 0x80, 0x80, 0x80, 0x20; nop\n"
+		".rept 1000; .cfi_remember_state; .endr; nop; .cfi_endproc\n"
+		".cfi_startproc; .cfi_escape 0x0b; nop; .cfi_endproc\n" /* restores no state */
+		".cfi_startproc; .cfi_escape 0x0f, 0x7f; nop; .cfi_endproc\n" /* a cut expression */
+		".cfi_startproc; .cfi_escape 0x0e, 0x88, 0x80, 0x80, 0x80, 0x10; nop\n" /* 2^32 + 8
+											 */
+		".cfi_endproc\n";
+	struct elf_file *file = open_elf(build("a.s", source, ARGS(CLANG_X86, "-shared")));
+	uint64_t f = function_named(file, "f").address;
+
+	assert_rule(file, f + 1, (struct unwind_rule){ 8, .ra_offset = -8 });
+	for (int i = 2; i <= 5; i++)
+		assert_rule(file, f + i, (struct unwind_rule){ .flags = UNWIND_UNKNOWN });
+}
+
+/* As glibc's rawmemchr does. */
+TEST(a_return_address_in_another_register_does_not_end_the_stack)
+{
+	struct elf_file *file = open_elf(build(
+		"a.s",
+		".type f, @function\nf: .cfi_startproc; .cfi_return_column x15; nop; .cfi_endproc\n",
+		ARGS(CLANG_ARM64, "-shared")));
+
+	assert_rule(file, function_named(file, "f").address,
+		    (struct unwind_rule){ .flags = UNWIND_UNKNOWN });
+}
+
 /* This program's own stack, as libgcc sees it and as the rules do. */
 static struct {
 	uint64_t expected[MAX_FRAMES], walked[MAX_FRAMES];
@@ -303,6 +337,8 @@ int main(void)
 		SCOPED_TEST(a_static_executable_needs_no_search_table),
 		SCOPED_TEST(arm64_agrees_with_readelf),
 		SCOPED_TEST(arm64_frames_of_every_kind),
+		SCOPED_TEST(malformed_entries_cost_nothing_and_give_no_wrong_rule),
+		SCOPED_TEST(a_return_address_in_another_register_does_not_end_the_stack),
 		SCOPED_TEST(own_stack_is_walked_through_a_signal_and_a_realigned_frame),
 		SCOPED_TEST(a_signal_trampoline_without_an_entry_gets_the_rule_that_glibc_has),
 	};
