@@ -1,6 +1,5 @@
 """What tracing adds to a malloc/free pair, and whether the reader keeps up."""
 
-import re
 import statistics
 
 from harness import Failure
@@ -36,12 +35,17 @@ def pair_ns(workload):
     return statistics.median(one_round(workload)[1] for _ in range(5))
 
 
-def start_bpftrace(bench, pid):
+def private_allocator(bench, pid):
     with open(f"/proc/{pid}/maps") as maps:
         paths = [line.split()[-1] for line in maps]
     libc = next(path for name in ("/libjemalloc.so", "/libc.so") for path in paths if name in path)
     if not libc.startswith(str(bench.folder)):
         raise Failure(f"bpftrace would probe every process that uses {libc}")
+    return libc
+
+
+def start_bpftrace(bench, pid):
+    libc = private_allocator(bench, pid)
     peer = bench.start([bench.tool("bpftrace"), "-B", "none", "-p", pid,
                         "-e", BPFTRACE_SCRIPT.replace("LIBC", libc)])
     peer.until("probing\n")
@@ -53,25 +57,40 @@ def busiest_site(report):
     return max(sites, key=lambda site: site["allocs"])
 
 
-def added_time(bench):
-    workload = start_workload(bench, 1, 0.4)
-    alone = pair_ns(workload)
-
-    tracer = bench.record(workload.pid, "--max-overhead", "off", "--verbose")
-    trap, _, its_return = map(int, re.findall(r"(\d+) ns", tracer.output())[:3])
-    ours = pair_ns(workload) - alone
+def traced_pair_ns(bench, workload, *options):
+    tracer = bench.record(workload.pid, "--max-overhead", "off", *options)
+    nanoseconds = pair_ns(workload)
     tracer.interrupt()
     site = busiest_site(bench.report(tracer.capture))
     if len(site["stack"]) < STACK_FRAMES or site["truncated"]:
         raise Failure(f"the stacks have {len(site['stack'])} frames, not {STACK_FRAMES}")
+    return nanoseconds
 
+
+def floor_pair_ns(bench, workload):
+    probes = bench.start([bench.build / "tests/bench/empty_probes", workload.pid,
+                          private_allocator(bench, workload.pid)])
+    probes.until("3 probes are set\n")
+    nanoseconds = pair_ns(workload)
+    probes.wait()
+    return nanoseconds
+
+
+def added_time(bench):
+    workload = start_workload(bench, 1, 0.3)
+    alone = pair_ns(workload)
+    ours = (traced_pair_ns(bench, workload) - alone) / 1000
+    sharded = (traced_pair_ns(bench, workload, "--ring-shards", 32) - alone) / 1000
+    floor = (floor_pair_ns(bench, workload) - alone) / 1000
     peer = start_bpftrace(bench, workload.pid)
-    theirs = pair_ns(workload) - alone
+    theirs = (pair_ns(workload) - alone) / 1000
     peer.interrupt()
-    bench.row(f"added to a pair, {STACK_FRAMES}-frame stacks", ours / 1000, "us",
-              peer=("bpftrace", theirs / 1000), ratio_at_most=1 / 3)
-    bench.row("  the same, against the kernel's floor", ours / 1000, "us",
-              peer=("3 empty probes", (2 * trap + its_return) / 1000))
+    bench.row(f"added to a pair, {STACK_FRAMES}-frame stacks", ours, "us",
+              peer=("bpftrace", theirs), ratio_at_most=1 / 4)
+    bench.row("  against the kernel's floor", ours, "us", peer=("3 empty probes", floor),
+              ratio_at_most=1.6)
+    bench.row("  that floor itself", floor, "us", peer=("bpftrace", theirs))
+    bench.row("  through 32 shards", sharded, "us", peer=("one ring", ours))
 
 
 def flat_out(bench):

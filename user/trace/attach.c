@@ -186,15 +186,22 @@ int attach_open_tracefs(void)
 	return fd;
 }
 
-bool attach_has_uprobe_multi(void)
+int attach_load_empty_program(bool multi)
 {
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = ATTACH_TYPE_UPROBE_MULTI);
+	LIBBPF_OPTS(bpf_prog_load_opts, options,
+		    .expected_attach_type = multi ? ATTACH_TYPE_UPROBE_MULTI : 0);
 	const struct bpf_insn nothing[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
 		{ .code = BPF_JMP | BPF_EXIT },
 	};
-	int fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_SIZE(nothing),
-			       &options);
+
+	return bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing, ARRAY_SIZE(nothing),
+			     &options);
+}
+
+bool attach_has_uprobe_multi(void)
+{
+	int fd = attach_load_empty_program(true);
 	const uint64_t offset = 0;
 	struct multi_link link = { .program_fd = fd, .path = "/", .offsets = &offset, .count = 1 };
 	bool works;

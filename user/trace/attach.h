@@ -29,6 +29,9 @@ const char *attach_remedy(int err);
 int attach_open_tracefs(void);
 extern const char attach_tracefs_advice[];
 
+/* A uprobe program that does nothing. A descriptor, or -errno. */
+int attach_load_empty_program(bool multi);
+
 /* Whether uprobe_multi is there, with a PID filter that lets every thread through. */
 bool attach_has_uprobe_multi(void);
 bool attach_has_perf_uprobes(void);
