@@ -13,7 +13,7 @@ TEST_PACKAGES := busybox-static chromium chromium-driver cpio dmsetup dwz e2fspr
 	kmod libcmocka-dev libjemalloc-dev libmimalloc2.0 libpython3-dev libtcmalloc-minimal4 lld \
 	musl-tools python3 python3-selenium qemu-system-x86 redis-tools rustc sqlite3 tmux \
 	tzdata valgrind xz-utils
-TEST_PACKAGES += bash-completion dpkg-dev g++-aarch64-linux-gnu man-db qemu-system-arm
+TEST_PACKAGES += bash-completion debuginfod dpkg-dev g++-aarch64-linux-gnu man-db qemu-system-arm
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 BENCH_PACKAGES := bpftrace heaptrack libbpf-tools python3-torch time
 
@@ -183,6 +183,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
 
 lint: $(patsubst %,$(BUILD)/tidy/%.ok,$(filter-out %.h,$(C_FILES))) ## run every linter
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
+	$(Q)tests/layering.sh
 	$(Q)shellcheck $(SHELL_FILES)
 	$(Q)flake8
 	$(Q)$(if $(SHIPPED_PYTHON),mypy --strict --cache-dir $(BUILD)/mypy $(SHIPPED_PYTHON))
@@ -193,6 +194,6 @@ format: ## rewrite the C files in the project's style
 clean: ## remove everything that was built
 	$(Q)rm -rf $(BUILD)
 
--include tests/kernels/kernels.mk packaging/packaging.mk
+-include $(wildcard tests/*/*.mk) packaging/packaging.mk
 -include $(wildcard $(addprefix $(BUILD)/,*/*.d */*/*.d */*/*/*.d))
 endif
