@@ -23,23 +23,6 @@ struct container_filter {
 	char *hierarchy; /* NULL: any. "": v2. Else the options of v1's mount, between commas */
 };
 
-static char *read_cgroups(pid_t pid)
-{
-	char path[64], *text = NULL;
-	size_t capacity = 0;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "/proc/%d/cgroup", pid);
-	file = fopen(path, "re");
-	if (!file || getdelim(&text, &capacity, '\0', file) < 0) {
-		free(text);
-		text = xstrdup("");
-	}
-	if (file)
-		fclose(file);
-	return text;
-}
-
 static bool follows(const char *text, const char *at, const char *word)
 {
 	size_t length = strlen(word);
@@ -75,7 +58,7 @@ static int complete_id(struct container_filter *filter, const char *start)
 	int err = 0;
 
 	for (ptrdiff_t i = 0; i < arrlen(pids) && !err; i++) {
-		char *cgroups = read_cgroups(pids[i]);
+		char *cgroups = proc_read_text(pids[i], "cgroup");
 		const char *id = find_id(cgroups, start);
 
 		if (id && !has_id(filter, cgroups))
@@ -234,7 +217,7 @@ static bool is_pause(const struct proc_info *info)
 
 bool container_filter_matches(const struct container_filter *filter, pid_t pid)
 {
-	char *cgroups = read_cgroups(pid);
+	char *cgroups = proc_read_text(pid, "cgroup");
 	bool matches = container_filter_matches_cgroups(filter, cgroups);
 	struct proc_info info;
 

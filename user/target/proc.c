@@ -40,6 +40,22 @@ static ssize_t read_entry(pid_t tid, const char *name, char *text, size_t size)
 	return length;
 }
 
+char *proc_read_text(pid_t tid, const char *name)
+{
+	int fd = open_entry(tid, name, O_RDONLY);
+	FILE *file = fd < 0 ? NULL : xchecked(fdopen(fd, "r"));
+	size_t capacity = 0;
+	char *text = NULL;
+
+	if (!file || getdelim(&text, &capacity, '\0', file) < 0) {
+		free(text);
+		text = xstrdup("");
+	}
+	if (file)
+		fclose(file);
+	return text;
+}
+
 /* `label` starts with a newline, which the kernel keeps out of a process's name. */
 static bool status_number(const char *status, const char *label, uint64_t *number)
 {
@@ -67,21 +83,30 @@ int proc_read_name(pid_t tid, char name[PROC_NAME_SIZE])
 	return length < 0 ? length : 0;
 }
 
+/* Whole, as a user's groups come early in it and may be thousands. */
+static bool read_ids(pid_t pid, struct proc_info *info)
+{
+	char *status = proc_read_text(pid, "status");
+	uint64_t tgid = 0, parent = 0;
+
+	status_number(status, "\nTgid:", &tgid);
+	status_number(status, "\nPPid:", &parent);
+	info->pid = tgid;
+	info->parent_pid = parent;
+	info->inner_pid = status_last_number(status, "\nNStgid:") ?: tgid;
+	free(status);
+	return tgid;
+}
+
 int proc_read_info(pid_t pid, struct proc_info *info)
 {
 	unsigned long long start_ticks;
 	char text[4096], *fields;
 	unsigned int flags;
 	ssize_t length;
-	uint64_t tgid, parent = 0;
 
-	if (read_entry(pid, "status", text, sizeof(text)) < 0 ||
-	    !status_number(text, "\nTgid:", &tgid))
+	if (!read_ids(pid, info))
 		return -ESRCH;
-	status_number(text, "\nPPid:", &parent);
-	info->pid = tgid;
-	info->parent_pid = parent;
-	info->inner_pid = status_last_number(text, "\nNStgid:") ?: tgid;
 	read_entry(info->pid, "stat", text, sizeof(text));
 	fields = strrchr(text, ')');
 	if (!fields ||
@@ -101,12 +126,13 @@ int proc_read_info(pid_t pid, struct proc_info *info)
 int proc_read_rss(pid_t tid, struct proc_rss *rss)
 {
 	uint64_t anonymous, file, shared;
-	char text[8192];
+	char *status = proc_read_text(tid, "status");
+	bool found = status_number(status, "\nRssAnon:", &anonymous) &&
+		     status_number(status, "\nRssFile:", &file) &&
+		     status_number(status, "\nRssShmem:", &shared);
 
-	read_entry(tid, "status", text, sizeof(text));
-	if (!status_number(text, "\nRssAnon:", &anonymous) ||
-	    !status_number(text, "\nRssFile:", &file) ||
-	    !status_number(text, "\nRssShmem:", &shared))
+	free(status);
+	if (!found)
 		return -ESRCH;
 	*rss = (struct proc_rss){ anonymous * KIB, file * KIB, shared * KIB };
 	return 0;

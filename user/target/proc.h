@@ -23,6 +23,8 @@ struct proc_rss {
 	uint64_t shared_bytes;
 };
 
+/* A whole file of text, or "" if it cannot be read. The caller frees it. */
+char *proc_read_text(pid_t tid, const char *name);
 int proc_read_info(pid_t pid, struct proc_info *info);
 int proc_read_name(pid_t tid, char name[PROC_NAME_SIZE]);
 /* Through a thread that still has the address space. */
