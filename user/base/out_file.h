@@ -7,7 +7,8 @@
 
 /*
  * A file that is useful while it grows. One that exists is refused unless `replace` is set. A
- * pipe or character device is opened as it is. Returns a descriptor, or logs and returns -errno.
+ * pipe, a character device or our own standard output is opened as it is, and a disk is refused.
+ * Returns a descriptor, or logs and returns -errno.
  */
 int out_file_create(const char *path, mode_t mode, bool replace);
 
@@ -26,3 +27,5 @@ void out_file_discard(struct out_file *file); /* NULL is fine */
 
 bool out_file_is_same(const char *output_path, const char *input_path);
 bool out_file_is_stdout(const char *path); /* NULL is not */
+/* "tideline-DATE-TIME.extension", which is not taken in this directory. The caller frees it. */
+char *out_file_new_name(const char *extension);
