@@ -6,6 +6,7 @@
 
 #include "base/containers.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "target/filesystem.h"
 #include "target/launch.h"
 #include "trace/attach.h"
@@ -134,15 +135,19 @@ static void print_functions(const struct module *module, const struct probe_tabl
 }
 
 static void print_survey(const struct survey *survey, const struct probe_table *table,
-			 enum trace_level level, FILE *out)
+			 enum trace_level level, bool is_sampled, FILE *out)
 {
 	uint32_t channels = trace_level_channels(level) & ~CHANNEL_BIT(CHANNEL_PROCESS);
 	char *unseen_io = filesystem_unseen_io(survey->info.pid);
 
 	array_for_each(module, survey->modules) {
-		if ((*module)->plan.channels & channels) {
+		uint32_t probed = (*module)->plan.is_sampler == is_sampled
+					  ? channels
+					  : channels & ~CHANNEL_BIT(CHANNEL_HEAP);
+
+		if ((*module)->plan.channels & probed) {
 			print_row(out, VERDICT_OK, (*module)->path, NULL);
-			print_functions(*module, table, channels, out);
+			print_functions(*module, table, probed, out);
 		}
 		array_for_each(row, (*module)->plan.refused_rows)
 			print_row(out, VERDICT_LIMITED, probe_table_row(table, *row)->symbol,
@@ -153,12 +158,33 @@ static void print_survey(const struct survey *survey, const struct probe_table *
 	free(unseen_io);
 }
 
+/* obstacle is survey_choose_sampler()'s. */
+static bool check_sampler(const struct survey *survey, const struct session_options *options,
+			  const char *obstacle, FILE *out)
+{
+	uint64_t period = survey->sample_period ?: options->tracer.sample.period;
+	char detail[64];
+
+	if (options->command && period)
+		obstacle = survey_preload_obstacle(survey);
+	if (obstacle)
+		return print_row(out, VERDICT_MISSING, "sampler", obstacle);
+	snprintf(detail, sizeof(detail), "one block in about %s", units_bytes(period).text);
+	if (period)
+		print_row(out, VERDICT_OK, "sampler", detail);
+	array_for_each(module, survey->modules)
+		if (period && (*module)->plan.evades_sampler)
+			print_row(out, VERDICT_LIMITED, (*module)->path, sampling_partial_advice);
+	return true;
+}
+
 static bool check_target(struct modules *modules, const struct session_options *options, pid_t pid,
 			 FILE *out)
 {
 	struct survey survey;
 	enum trace_level level;
-	bool works = true;
+	const char *obstacle;
+	bool works;
 	char *name;
 
 	fflush(out);
@@ -166,11 +192,14 @@ static bool check_target(struct modules *modules, const struct session_options *
 		survey_free(&survey);
 		return false;
 	}
+	obstacle = survey_choose_sampler(&survey, &options->tracer.sample);
 	level = survey_level(&survey, options->level);
 	name = text_printable(survey.info.name);
 	fprintf(out, "\n%s (%d), at --level %s (* costs a single step at each call)\n", name,
 		survey.info.pid, trace_level_names[level]);
-	print_survey(&survey, options->tracer.table, level, out);
+	print_survey(&survey, options->tracer.table, level,
+		     survey.sample_period || options->tracer.sample.period, out);
+	works = level != TRACE_HEAP || check_sampler(&survey, options, obstacle, out);
 	if (options->command)
 		print_row(out, VERDICT_OK, "libraries", "each is probed as it is loaded");
 	else if (survey_lacks_allocator(&survey, level))

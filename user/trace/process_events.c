@@ -44,6 +44,11 @@ void process_emit_identity(struct process *process, enum event_kind kind, uint64
 
 void process_emit_windows(struct process *process, uint32_t open, uint64_t time_ns)
 {
+	const struct sampling *sampling = &process->sampling;
+
+	/* A sampler that never starts must not leave a heap that looks empty. */
+	if (sampling->way == HEAP_SAMPLED && !sampling->period)
+		open &= ~CHANNEL_BIT(CHANNEL_HEAP);
 	/* A held process has its allocator only once the loader has mapped it, and misses nothing.
 	 */
 	if (process->options.held && open)
@@ -51,8 +56,11 @@ void process_emit_windows(struct process *process, uint32_t open, uint64_t time_
 	for (int channel = CHANNEL_HEAP; channel < CHANNELS; channel++)
 		if ((open ^ process->in_window) & CHANNEL_BIT(channel))
 			emit(process, time_ns,
-			     &(struct event){ EVENT_WINDOW, .window = { channel_allocator(channel),
-									open >> channel & 1 } });
+			     &(struct event){ EVENT_WINDOW,
+					      .window = { channel_allocator(channel),
+							  open >> channel & 1,
+							  channel == CHANNEL_HEAP ? sampling->period
+										  : 0 } });
 	if (open & ~process->in_window & CHANNEL_BIT(CHANNEL_HEAP))
 		log_debug("tracing the heap of %s process %u",
 			  process->options.is_copy	? "forked"
@@ -173,9 +181,11 @@ void process_emit_blind_spots(struct process *process)
 	uint32_t allocators = process->ever_opened & ~CHANNEL_BIT(CHANNEL_MMAP);
 	bool loader_failed = process->slot->wait_status == W_EXITCODE(127, 0);
 
-	if (process->options.channels & CHANNEL_BIT(CHANNEL_HEAP) &&
-	    (process->options.held || !process->options.parent_pid) &&
-	    !(allocators >> CHANNEL_HEAP) && !loader_failed)
+	if (process->sampling.way == HEAP_SAMPLED && !loader_failed)
+		sampling_emit_blind_spots(process);
+	else if (process->options.channels & CHANNEL_BIT(CHANNEL_HEAP) &&
+		 (process->options.held || !process->options.parent_pid) &&
+		 !(allocators >> CHANNEL_HEAP) && !loader_failed)
 		emit_notice(emitter, process->options.pid, NOTICE_MEMORY,
 			    "There is no allocator to trace: %s.", survey_no_allocator_advice);
 	array_for_each(attachment, process->attachments) {
@@ -183,7 +193,8 @@ void process_emit_blind_spots(struct process *process)
 			continue;
 		if (process->new_code_ns && !attachment->tried &&
 		    attachment->module->plan.channels & process->options.channels &
-			    ~process->paused & ~CHANNEL_BIT(CHANNEL_PROCESS))
+			    ~process->paused & ~CHANNEL_BIT(CHANNEL_PROCESS) &
+			    ~sampling_unwanted(process, attachment))
 			emit_notice(
 				emitter, process->options.pid, NOTICE_MEMORY,
 				"%s was loaded just before the end, and no call into it was seen.",
