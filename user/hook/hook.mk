@@ -25,3 +25,4 @@ $(BUILD)/python/%.py: user/python/%.py
 	$(Q)cp $< $@
 
 $(BUILD)/tests/unit/hook: $(HOOK_SOURCES:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/tests/unit/sampling: $(BUILD)/sanitized/user/hook/sampler_table.o

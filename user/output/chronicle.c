@@ -35,6 +35,8 @@ static void note_pool(void *context, const struct pool *pool, uint64_t time_ns)
 	}
 	track = &chronicle->pools[chronicle->recent_pool];
 	add_change(&track->live, time_ns, pool->live_bytes);
+	if (pool_is_estimated(pool) || track->live_error.added)
+		add_change(&track->live_error, time_ns, pool_live_error(pool));
 	if (pool->knows_reserved || track->reserved.added)
 		add_change(&track->reserved, time_ns, pool->reserved_bytes);
 	if (pool->has_own_count)
@@ -134,6 +136,7 @@ static struct series **list_series(struct chronicle *chronicle)
 	}
 	map_for_each(track, chronicle->pools) {
 		arrput(all, &track->live);
+		arrput(all, &track->live_error);
 		arrput(all, &track->reserved);
 		arrput(all, &track->own_count);
 	}

@@ -25,6 +25,7 @@ struct chronicle_request {
 struct chronicle_pool {
 	const struct pool *key;
 	struct series live;
+	struct series live_error; /* of a sampled heap */
 	struct series reserved;
 	struct series own_count;
 };

@@ -95,6 +95,7 @@ static void write_memory(struct exporter *exporter, const struct chronicle_proce
 		if (!track)
 			continue;
 		write_series(exporter, name.text, "live_bytes", &track->live);
+		write_series(exporter, name.text, "sampling_error_bytes", &track->live_error);
 		write_series(exporter, name.text, "reserved_bytes", &track->reserved);
 		write_series(exporter, name.text, "own_count_bytes", &track->own_count);
 	}

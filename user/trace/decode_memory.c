@@ -32,7 +32,8 @@ static bool has_weight(struct process *process, const struct record *head)
 {
 	if (process->sampling.way != HEAP_SAMPLED || head->channel != CHANNEL_HEAP)
 		return true;
-	sampling_join(process);
+	if (!process->sampling.period)
+		sampling_join(process);
 	return process->sampling.period;
 }
 

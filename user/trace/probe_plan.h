@@ -19,7 +19,7 @@ struct probe_plan {
 	uint32_t *refused_rows; /* stb_ds array: found, but there is no safe way to their result */
 	struct python_binary *python; /* NULL if the file holds no interpreter */
 	bool is_sampler;	      /* its one probe stands in for all on the allocator */
-	bool evades_sampler;	      /* it has or calls an allocator that is not wrapped */
+	bool evades_sampler;	      /* its malloc has a prefix, and is not wrapped */
 };
 
 /* Without allow_return_probes, every function is treated as one that may throw. */

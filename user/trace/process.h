@@ -39,6 +39,7 @@ struct attachment {
 	uint64_t inode; /* as its mappings have it */
 	bool was_seen;
 	bool was_late;
+	bool is_known_to_sampling;
 	bool is_mapped; /* in the current program */
 	uint32_t tried; /* a bit for each channel */
 	uint32_t attached;

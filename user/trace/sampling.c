@@ -72,6 +72,48 @@ uint32_t sampling_unwanted(const struct process *process, const struct attachmen
 	return unwanted;
 }
 
+static bool imports_any(const struct elf_file *file, const char *const *names)
+{
+	const Elf64_Shdr *section = elf_file_section(file, ".dynstr");
+	char *text = elf_file_load(file, section);
+	bool found = false;
+
+	for (; text && *names && !found; names++)
+		found = memmem(text, section->sh_size, *names, strlen(*names) + 1);
+	free(text);
+	return found;
+}
+
+/* The mallocx family is wrapped only for the files that were there when the sampler started. */
+static bool evades_sampler(const struct module *module, bool has_other_allocator, bool is_late)
+{
+	static const char *const own_names[] = { "allocx",    "mi_malloc", "mi_free",
+						 "tc_malloc", "tc_free",   NULL };
+
+	if (module_has(module, CHANNEL_HEAP))
+		return module->plan.evades_sampler;
+	return has_other_allocator && imports_any(module->elf, own_names + !is_late);
+}
+
+static void emit_evasions(struct process *process, bool is_late)
+{
+	int allocators = 0;
+
+	array_for_each(attachment, process->attachments)
+		allocators += attachment->is_mapped &&
+			      module_has(attachment->module, CHANNEL_HEAP) &&
+			      !attachment->module->plan.is_sampler;
+	array_for_each(attachment, process->attachments) {
+		if (!attachment->is_mapped || attachment->is_known_to_sampling)
+			continue;
+		attachment->is_known_to_sampling = true;
+		if (evades_sampler(attachment->module, allocators > 1, is_late))
+			emit_notice(&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+				    "The heap's figures may be wrong because of %s: %s.",
+				    module_name(attachment->module), sampling_partial_advice);
+	}
+}
+
 void sampling_begin(struct process *process, uint64_t period, uint64_t time_ns)
 {
 	uint64_t asked = process->context->sample.period;
@@ -87,6 +129,7 @@ void sampling_begin(struct process *process, uint64_t period, uint64_t time_ns)
 	/* After an exec the window may still be open, for the last program's probed heap. */
 	process->in_window &= ~HEAP_BIT;
 	process_emit_windows(process, process->in_window | HEAP_BIT, time_ns);
+	emit_evasions(process, false);
 }
 
 static void emit_inherited(void *context, uint64_t address, uint64_t size)
@@ -106,6 +149,8 @@ void sampling_join(struct process *process)
 	struct sampler_state state;
 	int err;
 
+	if (sampling->period && process->has_new_code)
+		emit_evasions(process, true);
 	if (sampling->way != HEAP_SAMPLED || sampling->period || !sampling->state_address ||
 	    !(process->slot->open & HEAP_BIT))
 		return;
@@ -135,10 +180,4 @@ void sampling_emit_blind_spots(struct process *process)
 	else if (!sampling->period)
 		emit_notice(emitter, pid, NOTICE_MEMORY, "The heap was not seen: %s.",
 			    sampling_bypassed_advice);
-	array_for_each(attachment, process->attachments)
-		if (sampling->period && attachment->is_mapped &&
-		    attachment->module->plan.evades_sampler)
-			emit_notice(emitter, pid, NOTICE_MEMORY,
-				    "The heap is incomplete because of %s: %s.",
-				    module_name(attachment->module), sampling_partial_advice);
 }

@@ -27,11 +27,11 @@ struct sampling {
 void sampling_decide(struct process *process);
 /* The channels that this file must have no probes of, going by that. */
 uint32_t sampling_unwanted(const struct process *process, const struct attachment *attachment);
-/* With the heap's channel open: takes up a sampler that started before it was. */
+/* Once new code is probed. Takes up a sampler that started before the heap's channel opened. */
 void sampling_join(struct process *process);
 /* The sampler says that it has started. */
 void sampling_begin(struct process *process, uint64_t period, uint64_t time_ns);
-/* What of the heap the sampler has not seen, and why. */
+/* Says so if the sampler has not seen the heap at all. */
 void sampling_emit_blind_spots(struct process *process);
 
 extern const char sampling_absent_advice[];

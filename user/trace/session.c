@@ -23,6 +23,7 @@
 struct target {
 	struct proc_info info;
 	enum trace_level level;
+	uint64_t sample_period;
 };
 
 struct session {
@@ -48,6 +49,8 @@ static int launch_command(struct session *session)
 					 .hold_children = !options->tracer.no_children };
 	int err = options->no_hook ? 0 : hook_env_variables(&launch.environment);
 
+	if (!err && options->tracer.sample.period)
+		err = hook_env_add_sampler(&launch.environment, options->tracer.sample.period);
 	err = err ?: launch_start(&launch, &session->launch);
 	hook_env_free(launch.environment);
 	return err;
@@ -57,9 +60,14 @@ static int add_target(struct session *session, pid_t pid)
 {
 	struct survey survey;
 	int err = tracer_survey(session->tracer, pid, &survey);
-	struct target target = { survey.info, survey_level(&survey, session->options->level) };
+	const char *obstacle = survey_choose_sampler(&survey, &session->options->tracer.sample);
+	struct target target = { survey.info, survey_level(&survey, session->options->level),
+				 survey.sample_period };
 	bool is_new = true;
 
+	if (!err && obstacle && !session->launch)
+		err = log_error(-ENOENT, "cannot sample process %d (%s): %s", pid, survey.info.name,
+				obstacle);
 	/* Only one that was named must have it: a command has loaded nothing yet. */
 	if (!err && session->options->pids && survey_lacks_allocator(&survey, target.level))
 		err = log_error(-ENOENT, "no allocator found in process %d (%s): %s", pid,
@@ -167,6 +175,8 @@ static void announce(const struct session *session)
 	}
 	if (others)
 		snprintf(more, sizeof(more), " and %td more", others);
+	if (first->sample_period)
+		snprintf(level, sizeof(level), " through its sampler (--sample off probes malloc)");
 	array_for_each(target, session->targets)
 		if (target->level != TRACE_HEAP)
 			snprintf(
