@@ -48,6 +48,8 @@ union block_name {
 
 struct block_disk_filter {
 	union block_name name;
+	union block_name
+		mask; /* ones up to its end: some drivers leave what they like after that */
 	__u64 first_sector;
 	__u64 end_sector;
 };
@@ -55,7 +57,7 @@ struct block_disk_filter {
 struct block_settings {
 	__u64 slow_ns;	 /* requests that take this long are sent one by one; 0: none */
 	__u64 cgroup;	 /* only its requests and its descendants' count; 0: all */
-	__u32 cell_bits; /* log2 of the number of cells in a table */
+	__u32 cell_mask; /* a table has a power of two of cells; this is one less */
 	__u32 disk_filter_count;
 	__u8 subject_at[BLOCK_TRACEPOINTS]; /* which argument is the request or the bio */
 	__u8 grouping;
@@ -78,7 +80,16 @@ enum block_submitter {
 };
 
 struct block_owner {
-	__u64 submitted_ns;
+	union {
+		struct {
+			__u32 submitter;
+			__u8 followed;
+			__u8 wanted;	   /* it passes the filters */
+			__u16 sector_hash; /* tells this bio from an earlier one at its address */
+		};
+		__u64 head; /* all that is used when owners are not traced */
+	};
+	__u64 submitted_ns; /* 0 where the kernel notes that itself */
 	__u64 cgroup;
 	union {
 		char comm[BLOCK_COMM_SIZE]; /* for a kworker, its work: "flush-8:0" */
@@ -86,10 +97,6 @@ struct block_owner {
 	};
 	__u32 pid; /* 0 for the kernel, and outside our PID namespace */
 	__u32 tid;
-	__u32 submitter;
-	__u8 followed;
-	__u8 wanted;	   /* it passes the filters */
-	__u16 sector_hash; /* tells this bio from an earlier one at its address */
 };
 
 enum block_flight_state {
@@ -107,9 +114,10 @@ struct block_flight {
 	__u32 device; /* the kernel's number for it, or the index of the disk filter it passed */
 	__u32 op_and_flags;
 	__u8 state;
-	__u8 failed;
-	__u8 requeued;
+	__u8 failed : 1;
+	__u8 requeued : 1;
 	__u8 sequential;
+	__u8 size_class;
 	struct block_owner owner;
 };
 
@@ -117,12 +125,14 @@ struct block_flight {
 struct block_claim {
 	__u64 tag; /* says whose the entry is; never 0 once it is somebody's */
 	__u32 claimants;
-	__u32 busy;
+	__u32 note; /* for the entry's own use */
 };
 
+/* Two cache lines, of which the second is touched only for owners. */
 struct block_flight_entry {
 	struct block_claim claim; /* all zero in the hash map */
 	struct block_flight flight;
+	__u64 padding[3];
 };
 
 /* The ring's one record. */
@@ -151,24 +161,31 @@ union block_cell_key {
 	__u64 words[3];
 };
 
-/* One octave of one histogram, as one CPU saw it. User space empties it every second. */
+/*
+ * One octave of one histogram, as one CPU saw it. User space empties it every second. It is laid
+ * out by cache lines: a queue time touches two, and most device times three.
+ */
 struct block_cell {
-	struct block_claim claim; /* its tag is the key's last word */
-	union block_cell_key key;
+	union block_cell_key key; /* its last word is written last, and is never 0 */
+	__u32 claimants;
+	__u32 busy;
 	__u64 sum;
 	__u64 min;
 	__u64 max;
-	/* From here to sizes, only for BLOCK_DEVICE_TIME. */
-	__u64 bytes;
+	__u64 bytes; /* this, sizes and the three counts only for BLOCK_DEVICE_TIME */
+
+	__u32 steps[HISTOGRAM_STEPS];
+	__u32 sizes[BLOCK_SIZE_CLASSES];
+
 	__u32 errors;
 	__u32 sequential;
 	__u32 requeued;
 	__u32 padding;
-	__u32 sizes[BLOCK_SIZE_CLASSES];
-	__u32 steps[HISTOGRAM_STEPS];
 	union block_name disk;
 	char comm[BLOCK_COMM_SIZE];
 };
 
+_Static_assert(sizeof(struct block_cell) % 64 == 0, "whole cache lines");
+_Static_assert(sizeof(struct block_flight_entry) == 128, "whole cache lines");
 _Static_assert(sizeof(union block_cell_key) == 24, "its words must cover it");
 _Static_assert(sizeof(struct block_completion) == 128, "both sides must agree");

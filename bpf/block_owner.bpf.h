@@ -4,14 +4,11 @@
  */
 #pragma once
 
-#include "bpf/block.h"
+#include "bpf/block_slot.bpf.h"
 #include "bpf/pid.bpf.h"
-#include "vmlinux/block.h"
 
-#define BLOCK_HASH_FACTOR 0x9e3779b97f4a7c15ULL /* 2^64 over the golden ratio */
-#define MAX_CGROUP_DEPTH  24
-
-extern const volatile struct block_settings settings;
+#define BIO_SIZE_BITS	 7
+#define MAX_CGROUP_DEPTH 24
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -20,27 +17,32 @@ struct {
 	__type(value, __u8);
 } followed SEC(".maps");
 
+/* One cache line. The claim's note is the disk on which the kernel last timed its request. */
+struct submission {
+	struct block_claim claim;
+	struct block_owner owner; /* its submitter is unknown again once a request has taken it */
+};
+
+/* By bio. Mappable only because that aligns it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1 << SLOT_BITS);
+	__type(key, __u32);
+	__type(value, struct submission);
+} kept_owners SEC(".maps");
+
 /*
- * By the address of a bio, or of a disk for whoever last asked it to flush. No tracepoint tells
- * of a bio whose request was merged away, so old entries are left to be evicted.
+ * By the address of a bio whose place was taken, or of a disk for whoever last asked it to flush.
+ * No tracepoint tells of a bio whose request was merged away, so old entries are left to be
+ * evicted.
  */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, BLOCK_MAX_IN_FLIGHT);
 	__type(key, __u64);
-	__type(value, struct block_owner);
-} owners SEC(".maps");
-
-/* The key is a copy: some verifiers forget a pointer's type once a helper has read it. */
-static __always_inline void *lookup_address(void *map, void *address)
-{
-	return bpf_map_lookup_elem(map, &address);
-}
-
-static __always_inline long update_address(void *map, void *address, const void *value)
-{
-	return bpf_map_update_elem(map, &address, value, BPF_ANY);
-}
+	__type(value, struct submission);
+} other_owners SEC(".maps");
 
 /*
  * A bio names the cgroup that the I/O controller charges, which for writeback is the one that
@@ -50,11 +52,12 @@ static __always_inline long update_address(void *map, void *address, const void 
 static __always_inline struct cgroup *submitting_cgroup(struct bio *bio, bool by_kernel)
 {
 	struct task_struct___block *task = (void *)current_task();
-	struct cgroup *charged = bio_cgroup(bio);
+	struct cgroup *charged;
 
 	if (settings.cgroups_are_v1)
-		return charged;
-	if (by_kernel && charged && BPF_CORE_READ(charged, root, hierarchy_id) == 0)
+		return bio_cgroup(bio);
+	charged = by_kernel ? bio_cgroup(bio) : NULL;
+	if (charged && BPF_CORE_READ(charged, root, hierarchy_id) == 0)
 		return charged;
 	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
 }
@@ -82,28 +85,52 @@ static __always_inline void describe_kernel(struct block_owner *owner, __u32 tas
 	owner->submitter = hash >> 32 | BLOCK_SUBMITTER_KERNEL;
 }
 
+static __always_inline void read_process_name(struct block_owner *owner)
+{
+	struct task_struct *task;
+	const __u64 *words;
+
+	if (!has_typed_task()) {
+		task = current_task();
+		BPF_CORE_READ_INTO(&owner->comm, task, group_leader, comm);
+		return;
+	}
+	task = bpf_get_current_task_btf();
+	words = (const __u64 *)task->group_leader->comm;
+	owner->comm_words[0] = words[0];
+	owner->comm_words[1] = words[1];
+}
+
 static __always_inline void describe_process(struct block_owner *owner)
 {
-	struct task_struct *task = current_task();
 	__u32 pid = current_pid();
 
 	owner->submitter = BLOCK_SUBMITTER_PROCESS;
 	owner->pid = pid;
-	owner->tid = current_tid();
 	if (settings.only_followed || settings.send_followed)
 		owner->followed = bpf_map_lookup_elem(&followed, &pid) != NULL;
+	if (settings.slow_ns || (settings.send_followed && owner->followed))
+		owner->tid = current_tid();
 	if (settings.grouping == BLOCK_BY_PROCESS || settings.slow_ns)
-		BPF_CORE_READ_STR_INTO(&owner->comm, task, group_leader, comm);
+		read_process_name(owner);
+}
+
+static __always_inline __u32 current_flags(void)
+{
+	struct task_struct *task;
+
+	if (has_typed_task())
+		return bpf_get_current_task_btf()->flags;
+	task = current_task();
+	return BPF_CORE_READ(task, flags);
 }
 
 /* Fills a zeroed owner from the current task, which is submitting bio. */
-static __noinline void describe_submitter(struct block_owner *owner, struct bio *bio)
+static __always_inline void describe_submitter(struct block_owner *owner, struct bio *bio)
 {
-	struct task_struct *task = current_task();
-	__u32 task_flags = BPF_CORE_READ(task, flags);
+	__u32 task_flags = current_flags();
 	struct cgroup *cgroup;
 
-	owner->submitted_ns = bpf_ktime_get_ns();
 	if (task_flags & PF_KTHREAD)
 		describe_kernel(owner, task_flags);
 	else
@@ -122,38 +149,52 @@ static __always_inline __u16 sector_hash(struct bio *bio)
 	return bio->bi_iter.bi_sector * BLOCK_HASH_FACTOR >> 48;
 }
 
+static __always_inline struct submission *find_submission(struct bio *bio, bool may_claim)
+{
+	return own_slot(slot_for(&kept_owners, bio, BIO_SIZE_BITS), bio, may_claim)
+		       ?: lookup_address(&other_owners, bio);
+}
+
 static __always_inline void note_owner(struct bio *bio)
 {
-	struct block_owner owner = {}, *known;
+	static const struct submission blank;
+	struct submission *noted = find_submission(bio, true);
 	struct gendisk *disk = bio_disk(bio);
 
-	describe_submitter(&owner, bio);
-	owner.sector_hash = sector_hash(bio);
-	/* Bios are recycled, and a lookup costs much less than an update. */
-	known = lookup_address(&owners, bio);
-	if (known)
-		*known = owner;
-	else
-		update_address(&owners, bio, &owner);
+	if (unlikely(!noted)) {
+		update_address(&other_owners, bio, &blank);
+		noted = lookup_address(&other_owners, bio);
+		if (!noted)
+			return;
+	}
+	noted->owner = (struct block_owner){ .sector_hash = sector_hash(bio) };
+	describe_submitter(&noted->owner, bio);
+	/* The clock is the dearest thing here, and is needed only where iostats is off. */
+	if (noted->claim.note != (__u32)address_tag(disk))
+		noted->owner.submitted_ns = bpf_ktime_get_ns();
 	/* The device's flush is a request of its own, which has no bio. */
 	if (bio->bi_opf & (REQ_FLAG(PREFLUSH) | REQ_FLAG(FUA)))
-		update_address(&owners, disk, &owner);
+		update_address(&other_owners, disk, noted);
 }
 
 /* Leaves owner as it is if nobody was noted. */
-static __always_inline void take_owner(struct block_owner *owner, struct request *rq)
+static __always_inline void take_owner(struct block_owner *owner, struct request *rq,
+				       struct gendisk *disk)
 {
-	struct block_owner *known;
+	struct bio *bio = rq->bio;
+	struct submission *noted;
 
 	if ((rq->cmd_flags & REQ_OP_MASK) == REQ_OP_FLUSH) {
-		known = lookup_address(&owners, request_disk(rq));
-		if (known)
-			*owner = *known;
+		noted = lookup_address(&other_owners, disk);
+		if (noted)
+			*owner = noted->owner;
 		return;
 	}
-	known = lookup_address(&owners, rq->bio);
-	if (known && known->submitted_ns && known->sector_hash == sector_hash(rq->bio)) {
-		*owner = *known;
-		known->submitted_ns = 0;
-	}
+	noted = find_submission(bio, false);
+	if (!noted || noted->owner.submitter == BLOCK_SUBMITTER_UNKNOWN ||
+	    noted->owner.sector_hash != sector_hash(bio))
+		return;
+	*owner = noted->owner;
+	noted->owner.submitter = BLOCK_SUBMITTER_UNKNOWN;
+	noted->claim.note = request_start_ns(rq) ? address_tag(disk) : 0;
 }

@@ -13,21 +13,26 @@
 
 /*
  * The highest bit that is set, or 0. BPF has no instruction for it, and a search would cost
- * mispredicted branches and multiply the verifier's paths: so fill the lower bits, and count them.
+ * mispredicted branches and multiply the verifier's paths. So fill the lower bits: a de Bruijn
+ * sequence times each such number has different top bits.
  */
 static inline __attribute__((always_inline)) __u32 histogram_log2(__u64 value)
 {
-	value >>= 1;
+	static const __u8 highest[64] = {
+		0,  47, 1,  56, 48, 27, 2,  60, 57, 49, 41, 37, 28, 16, 3,  61,
+		54, 58, 35, 52, 50, 42, 21, 44, 38, 32, 29, 23, 17, 11, 4,  62,
+		46, 55, 26, 59, 40, 36, 15, 53, 34, 51, 20, 43, 31, 22, 10, 45,
+		25, 39, 14, 33, 19, 30, 9,  24, 13, 18, 8,  12, 7,  6,	5,  63,
+	};
+
+	value |= 1;
 	value |= value >> 1;
 	value |= value >> 2;
 	value |= value >> 4;
 	value |= value >> 8;
 	value |= value >> 16;
 	value |= value >> 32;
-	value -= value >> 1 & 0x5555555555555555ULL;
-	value = (value & 0x3333333333333333ULL) + (value >> 2 & 0x3333333333333333ULL);
-	value = (value + (value >> 4)) & 0x0f0f0f0f0f0f0f0fULL;
-	return value * 0x0101010101010101ULL >> 56;
+	return highest[value * 0x03f79d71b4cb0a89ULL >> 58];
 }
 
 /* Values below 64 have a bucket each. */

@@ -27,6 +27,10 @@ enum req_flag_bits {
 	__REQ_PREFLUSH,
 };
 
+enum bpf_func_id___block {
+	BPF_FUNC_get_current_task_btf___block = 158,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct kernfs_node {
@@ -101,6 +105,7 @@ struct bio {
 	unsigned int bi_opf;
 	__u8 bi_status;
 	struct bvec_iter bi_iter;
+	void *bi_private;
 	struct blkcg_gq *bi_blkg;
 };
 
@@ -136,6 +141,17 @@ static __always_inline struct gendisk *bio_disk(struct bio *bio)
 	return bpf_core_field_exists(bio->bi_disk) ? bio->bi_disk : bio->bi_bdev->bd_disk;
 }
 
+/* Whether it was split from another bio of its device. Before 5.12 no probe sees such a one end. */
+static __always_inline bool bio_is_piece(struct bio *bio)
+{
+	struct bio *parent;
+
+	if (!bpf_core_field_exists(bio->bi_bdev))
+		return false;
+	parent = BPF_CORE_READ(bio, bi_private);
+	return BPF_CORE_READ(parent, bi_bdev) == BPF_CORE_READ(bio, bi_bdev);
+}
+
 static __always_inline struct cgroup *bio_cgroup(struct bio *bio)
 {
 	if (!bpf_core_field_exists(bio->bi_blkg))
@@ -151,6 +167,13 @@ static __always_inline __u32 op_zone_append(void)
 }
 
 #define REQ_FLAG(name) (1U << bpf_core_enum_value(enum req_flag_bits, __REQ_##name))
+
+/* From 5.11 the current task can be read by plain loads, at a tenth of a helper's cost. */
+static __always_inline bool has_typed_task(void)
+{
+	return bpf_core_enum_value_exists(enum bpf_func_id___block,
+					  BPF_FUNC_get_current_task_btf___block);
+}
 
 /* For a task with PF_WQ_WORKER. Until 5.17 a kernel thread kept its state in set_child_tid. */
 static __always_inline struct worker *task_worker(struct task_struct___block *task)

@@ -1,12 +1,18 @@
 /* `tideline io` on devices that are slow, fail, come late or have no requests. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/blkpg.h>
 #include <linux/loop.h>
+#include <linux/raid/md_p.h>
+#include <linux/raid/md_u.h>
+#include <linux/major.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -150,15 +156,11 @@ static void remove_zram(void *number)
 	file_fill("/sys/class/zram-control/hot_remove", number);
 }
 
-TEST(zram_is_timed_by_its_bios)
+/* Returns the name of a zram device that has no size yet. */
+static const char *add_zram(void)
 {
-	const char *name;
-	struct diskstats kernel;
-	struct child *watch;
-	const cJSON *lines;
 	struct stat control;
 	char *number;
-	int fd;
 
 	if (in_guest())
 		output_of(ARGS("modprobe", "zram", "num_devices=0"));
@@ -166,7 +168,17 @@ TEST(zram_is_timed_by_its_bios)
 		skip_because("this machine has no zram, or allows no new zram device");
 	number = scope_printf("%d", atoi(file_contents("/sys/class/zram-control/hot_add", NULL)));
 	scope_defer(remove_zram, number);
-	name = scope_printf("zram%s", number);
+	return scope_printf("zram%s", number);
+}
+
+TEST(zram_is_timed_by_its_bios)
+{
+	const char *name = add_zram();
+	struct diskstats kernel;
+	struct child *watch;
+	const cJSON *lines;
+	int fd;
+
 	block_device_set(name, "disksize", "16M");
 	fd = block_device_open(scope_printf("/dev/%s", name));
 	kernel = block_device_stats(name, NULL);
@@ -183,6 +195,245 @@ TEST(zram_is_timed_by_its_bios)
 	assert_int_equal(IO_SUM(lines, "count", .op = "read", .owner = "process", .pid = getpid()),
 			 100);
 	assert_true(cJSON_IsNull(json_at(IO_ROW(lines, .op = "write"), "queue_ns")));
+}
+
+/* Volumes that come later. Every disk is watched, so a loss may be anyone's. */
+
+static bool probes_bios(struct child *watch)
+{
+	const char *script = scope_printf("cat /proc/%d/fdinfo/*; true", child_pid(watch));
+
+	return strstr(output_of(ARGS("sh", "-c", script)), "tp_name:\tblock_bio_queue");
+}
+
+/* Skips the test if some volume is in use, as the probe on bios is then there from the start. */
+static struct child *watch_without_volumes(void)
+{
+	struct child *watch = IO_WATCH("-j");
+
+	if (probes_bios(watch))
+		skip_because("this machine has a volume already");
+	return watch;
+}
+
+static void await_bio_probe(struct child *watch)
+{
+	while (!probes_bios(watch))
+		usleep(1000);
+}
+
+static void write_pages(const char *name, int count)
+{
+	int fd = block_device_open(scope_printf("/dev/%s", name));
+
+	for (int i = 0; i < count; i++)
+		assert_int_equal(block_device_write(fd, i * PAGE, PAGE), PAGE);
+}
+
+static const cJSON *stop_with_losses(struct child *watch)
+{
+	child_signal(watch, SIGINT);
+	return io_watch_lines(watch);
+}
+
+TEST(a_volume_is_probed_from_its_making)
+{
+	struct child *watch = watch_without_volumes();
+	const char *name = add_zram();
+
+	await_bio_probe(watch);
+	block_device_set(name, "disksize", "16M");
+	write_pages(name, 20);
+	assert_int_equal(IO_SUM(stop_with_losses(watch), "count", .device = name, .op = "write"),
+			 20);
+}
+
+TEST(an_empty_volume_is_probed_once_it_has_a_size)
+{
+	const char *name = add_zram();
+	struct child *watch = watch_without_volumes();
+
+	block_device_set(name, "disksize", "16M");
+	await_bio_probe(watch);
+	write_pages(name, 20);
+	assert_int_equal(IO_SUM(stop_with_losses(watch), "count", .device = name, .op = "write"),
+			 20);
+}
+
+TEST(bios_that_outrun_their_probe_are_lost_and_counted)
+{
+	const char *name = add_zram();
+	struct child *watch = watch_without_volumes();
+	const cJSON *lines;
+	siginfo_t stopped;
+
+	child_signal(watch, SIGSTOP);
+	assert_return_code(waitid(P_PID, child_pid(watch), &stopped, WSTOPPED | WNOWAIT), errno);
+	block_device_set(name, "disksize", "16M");
+	write_pages(name, 30);
+	child_signal(watch, SIGCONT);
+	await_bio_probe(watch);
+	write_pages(name, 20);
+	lines = stop_with_losses(watch);
+	assert_int_equal(IO_SUM(lines, "count", .device = name, .op = "write"), 20);
+	assert_in_range(io_lost(lines), 30, in_guest() ? 30 : INT_MAX);
+}
+
+/* md */
+
+#define ARRAY_NAME "md77"
+
+static void stop_array(void *unused __attribute__((unused)))
+{
+	int fd = open("/dev/" ARRAY_NAME, O_RDONLY | O_CLOEXEC);
+
+	ioctl(fd, STOP_ARRAY, NULL);
+	close(fd);
+}
+
+/* As `mdadm --build --assume-clean` does. Returns it, open. */
+static int make_array(int level, const struct loop_device members[2])
+{
+	mdu_array_info_t array = { .level = level,
+				   .raid_disks = 2,
+				   .not_persistent = 1,
+				   .state = 1 << MD_SB_CLEAN,
+				   .chunk_size = 64 * KIB };
+	int fd;
+
+	file_fill("/sys/module/md_mod/parameters/new_array", ARRAY_NAME);
+	scope_defer(stop_array, NULL);
+	fd = block_device_open("/dev/" ARRAY_NAME);
+	assert_return_code(ioctl(fd, SET_ARRAY_INFO, &array), errno);
+	for (int i = 0; i < 2; i++) {
+		mdu_disk_info_t member = { .number = i,
+					   .raid_disk = i,
+					   .state = 1 << MD_DISK_ACTIVE | 1 << MD_DISK_SYNC };
+		struct stat status;
+
+		assert_return_code(fstat(members[i].fd, &status), errno);
+		member.major = major(status.st_rdev);
+		member.minor = minor(status.st_rdev);
+		assert_return_code(ioctl(fd, ADD_NEW_DISK, &member), errno);
+	}
+	assert_return_code(ioctl(fd, RUN_ARRAY, NULL), errno);
+	return fd;
+}
+
+static void require_raid(const char *module)
+{
+	if (!in_guest() || child_wait(child_start(ARGS("modprobe", "-q", module))))
+		skip_because("it needs md, which is loaded only in the test kernels");
+}
+
+TEST(a_mirror_counts_a_write_once_and_so_does_each_member)
+{
+	struct loop_device members[2];
+	struct child *watch;
+	const cJSON *lines;
+	int fd;
+
+	require_raid("raid1");
+	for (int i = 0; i < 2; i++)
+		members[i] = loop_device_new(DISK_BYTES);
+	watch = IO_WATCH("-j", "--by", "process");
+	fd = make_array(1, members);
+	await_bio_probe(watch);
+	for (int i = 0; i < 10; i++) {
+		assert_int_equal(block_device_write(fd, i * MIB, MIB), MIB);
+		assert_int_equal(block_device_read(fd, i * MIB, PAGE), PAGE);
+	}
+	lines = io_watch_stop(watch);
+
+	assert_int_equal(IO_SUM(lines, "count", .device = ARRAY_NAME, .op = "read"), 10);
+	assert_int_equal(IO_SUM(lines, "bytes", .device = ARRAY_NAME, .op = "write",
+				.owner = "process", .pid = getpid()),
+			 10 * MIB);
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(IO_SUM(lines, "bytes", .device = members[i].name, .op = "write"),
+				 10 * MIB);
+}
+
+/* Linux 5.10 hands a stripe's bios on to the members, and tells of no end: they count as lost. */
+TEST(a_stripe_counts_a_write_once_or_tells_of_losses)
+{
+	struct loop_device members[2];
+	struct child *watch;
+	const cJSON *lines;
+	int fd;
+
+	require_raid("raid0");
+	for (int i = 0; i < 2; i++)
+		members[i] = loop_device_new(DISK_BYTES);
+	fd = make_array(0, members);
+	watch = IO_WATCH("-j", "-d", ARRAY_NAME, "-d", members[0].name, "-d", members[1].name);
+	for (int i = 0; i < 10; i++)
+		assert_int_equal(block_device_write(fd, i * MIB, 256 * KIB), 256 * KIB);
+	lines = stop_with_losses(watch);
+
+	for (int i = 0; i < 2; i++)
+		assert_int_equal(IO_SUM(lines, "bytes", .device = members[i].name, .op = "write"),
+				 10 * (128 * KIB));
+	assert_int_equal(IO_SUM(lines, "count", .device = ARRAY_NAME, .op = "write"),
+			 io_lost(lines) ? 0 : 10);
+}
+
+/* The number of the subsystem whose namespace has both its paths, or -1. They come in no hurry. */
+static int await_multipath(void)
+{
+	for (int tries = 0; tries < 200; tries++, usleep(50000))
+		for (int i = 0; i < 2; i++)
+			if (!access(scope_printf("/sys/block/nvme%dc0n1/mq", i), F_OK) &&
+			    !access(scope_printf("/sys/block/nvme%dc1n1/mq", i), F_OK) &&
+			    !access(scope_printf("/dev/nvme%dn1", i), F_OK))
+				return i;
+	return -1;
+}
+
+TEST(a_multipath_namespace_has_the_requests_of_all_its_paths)
+{
+	struct child *head, *every;
+	const cJSON *lines;
+	const char *name;
+	int subsystem = -1;
+
+	if (in_guest() && !child_wait(child_start(ARGS("modprobe", "-q", "nvme"))))
+		subsystem = await_multipath();
+	if (subsystem < 0)
+		skip_because("it needs the multipath NVMe disk of the test kernels");
+	name = scope_printf("nvme%dn1", subsystem);
+	file_fill(scope_printf("/sys/class/nvme-subsystem/nvme-subsys%d/iopolicy", subsystem),
+		  "round-robin");
+	head = IO_WATCH("-j", "-d", name, "--by", "process");
+	every = IO_WATCH("-j");
+	write_pages(name, 20);
+
+	assert_int_equal(IO_SUM(io_watch_stop(head), "count", .device = name, .op = "write",
+				.owner = "process", .pid = getpid()),
+			 20);
+	lines = io_watch_stop(every);
+	for (int path = 0; path < 2; path++)
+		assert_int_equal(IO_SUM(lines, "count", .op = "write",
+					.device = scope_printf("nvme%dc%dn1", subsystem, path)),
+				 10);
+	assert_int_equal(IO_SUM(lines, "count", .op = "write"), 20);
+}
+
+TEST(without_iostats_owners_bring_the_queue_time)
+{
+	struct loop_device disk = loop_device_new(DISK_BYTES);
+	struct child *plain, *owners;
+	const cJSON *lines, *request;
+
+	block_device_set(disk.name, "queue/iostats", "0");
+	plain = IO_WATCH("-j", "-d", disk.name);
+	owners = IO_WATCH("-j", "-d", disk.name, "--slow", "1ns");
+	write_pages(disk.name, 20);
+	assert_true(cJSON_IsNull(json_at(IO_ROW(io_watch_stop(plain), .op = "write"), "queue_ns")));
+	lines = io_watch_stop(owners);
+	assert_int_equal(cJSON_GetArraySize(json_at(lines->child, "slow")), 20);
+	cJSON_ArrayForEach(request, json_at(lines->child, "slow"))
+		assert_true(int_at(request, "queue_ns") > 0);
 }
 
 TEST(the_wait_of_a_synced_write_shows_in_the_flush)
@@ -253,9 +504,8 @@ TEST(a_disk_added_later_is_seen)
 
 	assert_int_equal(block_device_write(disk.fd, 0, PAGE), PAGE);
 	/* Every disk is watched, so a loss may be anyone's. */
-	child_signal(watch, SIGINT);
-	assert_int_equal(IO_SUM(io_watch_lines(watch), "bytes", .device = disk.name, .op = "write",
-				.owner = "process"),
+	assert_int_equal(IO_SUM(stop_with_losses(watch), "bytes", .device = disk.name,
+				.op = "write", .owner = "process"),
 			 PAGE);
 }
 
@@ -274,8 +524,8 @@ TEST(the_disk_under_our_own_files_can_be_chosen)
 	watch = IO_WATCH("-j", "-d", path, "-p", scope_printf("%d", getpid()));
 	assert_return_code(read_page(fd), errno);
 	close(fd);
-	child_signal(watch, SIGINT);
-	assert_true(IO_SUM(io_watch_lines(watch), "count", .op = "read", .owner = "process") >= 1);
+	assert_true(IO_SUM(stop_with_losses(watch), "count", .op = "read", .owner = "process") >=
+		    1);
 }
 
 static const char *add_partition(const struct loop_device *disk, int number, uint64_t start)
@@ -353,6 +603,13 @@ int main(void)
 		SCOPED_TEST(a_known_delay_of_device_mapper_comes_back),
 		SCOPED_TEST(a_volume_counts_a_split_bio_once_and_its_member_twice),
 		SCOPED_TEST(zram_is_timed_by_its_bios),
+		SCOPED_TEST(a_volume_is_probed_from_its_making),
+		SCOPED_TEST(an_empty_volume_is_probed_once_it_has_a_size),
+		SCOPED_TEST(bios_that_outrun_their_probe_are_lost_and_counted),
+		SCOPED_TEST(a_mirror_counts_a_write_once_and_so_does_each_member),
+		SCOPED_TEST(a_stripe_counts_a_write_once_or_tells_of_losses),
+		SCOPED_TEST(a_multipath_namespace_has_the_requests_of_all_its_paths),
+		SCOPED_TEST(without_iostats_owners_bring_the_queue_time),
 		SCOPED_TEST(the_wait_of_a_synced_write_shows_in_the_flush),
 		SCOPED_TEST(a_request_that_completes_in_parts_and_fails_counts_once),
 		SCOPED_TEST(a_request_in_flight_at_the_start_is_told_apart),

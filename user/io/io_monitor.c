@@ -124,6 +124,7 @@ static int start_probes(struct monitor *monitor, uint64_t cgroup)
 		.cgroups = monitor->cgroups,
 		.cgroup = cgroup,
 		.only_followed = options->pids,
+		.bios_on_demand = true,
 		.slow_ns = options->slow_ns,
 		.on_row = io_display_add_row,
 		.on_request = io_display_add_slow_request,

@@ -84,6 +84,27 @@ static bool add_disk(struct disk **disks, const char *link)
 	return true;
 }
 
+uint32_t disk_count(void)
+{
+	glob_t disks = {};
+	uint32_t count = glob("/sys/block/*", GLOB_NOSORT, NULL, &disks) ? 0 : disks.gl_pathc;
+
+	globfree(&disks);
+	return count;
+}
+
+enum disk_state disk_state_in_sysfs(const char *directory)
+{
+	uint64_t sectors;
+
+	/* A multipath NVMe namespace has no requests, but its paths have them. */
+	if (has_entry(directory, "mq") || has_entry(directory, "partition") ||
+	    !strncmp(strrchr(directory, '/'), "/nvme", strlen("/nvme")) ||
+	    !read_number(directory, "size", &sectors))
+		return DISK_NO_VOLUME;
+	return sectors ? DISK_VOLUME : DISK_EMPTY_VOLUME;
+}
+
 static bool add_by_number(struct disk **disks, dev_t device)
 {
 	char link[64];

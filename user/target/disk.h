@@ -23,3 +23,16 @@ struct disk {
  * -ENODEV if the file exists but no block device serves it (tmpfs, NFS, FUSE), else -errno.
  */
 int disk_find(const char *what, struct disk **disks, char **why_not);
+
+/* How many whole disks and volumes the host has. */
+uint32_t disk_count(void);
+
+/* A volume is a whole disk that completes bios and has no requests. */
+enum disk_state {
+	DISK_NO_VOLUME,
+	DISK_EMPTY_VOLUME,
+	DISK_VOLUME,
+};
+
+/* directory is a block device's, as "/sys/block/zram0". */
+enum disk_state disk_state_in_sysfs(const char *directory);

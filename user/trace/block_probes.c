@@ -11,11 +11,16 @@
 #include "base/clock.h"
 #include "base/containers.h"
 #include "block.skel.h"
+#include "target/disk_watch.h"
 #include "trace/kernel.h"
 
 /* A busy disk takes some 30 cells on each CPU that completes its requests. */
-#define BASE_CELLS    8192
-#define CELLS_PER_CPU 512
+#define BASE_CELLS	  8192
+#define CELLS_PER_CPU	  512
+#define CELLS_PER_DISK	  64
+#define OWNERS_PER_CPU	  256 /* each CPU keeps up to 128 of an LRU map's free entries to itself */
+#define BASE_OWNERS	  8192
+#define SMALL_TABLE_SHARE 4
 
 _Static_assert((int)BLOCK_READ == IO_READ && (int)BLOCK_WRITE == IO_WRITE &&
 		       (int)BLOCK_FLUSH == IO_FLUSH && (int)BLOCK_DISCARD == IO_DISCARD &&
@@ -42,6 +47,7 @@ struct block_probes {
 	struct block_cell *cells; /* both tables, mapped */
 	uint32_t cells_per_table;
 	struct block_gaps reported;
+	struct disk_watch *watch;
 };
 
 /* What the kernel's BTF says */
@@ -249,6 +255,16 @@ static void pass_cell(const struct block_probes *probes, const struct block_cell
 
 /* Loading */
 
+/* A power of two, and twice that where rows are many. */
+static uint32_t cells_per_table(const struct block_probes_options *options)
+{
+	uint32_t cells = BASE_CELLS / (options->small_tables ? SMALL_TABLE_SHARE : 1) +
+			 CELLS_PER_CPU * get_nprocs() + CELLS_PER_DISK * disk_count();
+
+	return 2U << histogram_log2(cells - 1)
+		  << (options->grouping >= BLOCK_BY_PROCESS || options->by_flags);
+}
+
 static int fill_settings(const struct block_probes_options *options,
 			 struct block_settings *settings)
 {
@@ -262,12 +278,11 @@ static int fill_settings(const struct block_probes_options *options,
 			&settings->disk_filters[settings->disk_filter_count++];
 
 		strncpy(filter->name.text, disk->whole_name, sizeof(filter->name.text));
+		memset(filter->mask.text, 0xff, strlen(disk->whole_name) + 1);
 		filter->first_sector = disk->first_sector;
 		filter->end_sector = disk->end_sector;
 	}
-	/* Rounded up to a power of two, and twice that where rows are many. */
-	settings->cell_bits = histogram_log2(BASE_CELLS + CELLS_PER_CPU * get_nprocs() - 1) + 1 +
-			      (options->grouping >= BLOCK_BY_PROCESS || options->by_flags);
+	settings->cell_mask = cells_per_table(options) - 1;
 	settings->slow_ns = options->slow_ns;
 	settings->cgroup = options->cgroup;
 	settings->grouping = options->grouping;
@@ -287,15 +302,24 @@ static int fill_settings(const struct block_probes_options *options,
 /* Maps are preallocated, so those that this run will not use are shrunk. */
 static void fit_to_settings(struct block_bpf *skel, const struct block_settings *settings)
 {
-	bpf_map__set_max_entries(skel->maps.cells, 2U << settings->cell_bits);
+	bpf_map__set_max_entries(skel->maps.cells, 2 * (settings->cell_mask + 1));
+	bpf_map__set_max_entries(skel->maps.doorbell, getpagesize());
 	if (!settings->needs_owners) {
-		bpf_map__set_max_entries(skel->maps.owners, 1);
+		bpf_map__set_max_entries(skel->maps.kept_owners, 1);
+		bpf_map__set_max_entries(skel->maps.other_owners, 1);
 		bpf_map__set_max_entries(skel->maps.followed, 1);
 		bpf_program__set_autoload(skel->progs.request_made, false);
 		bpf_program__set_autoload(skel->progs.bio_prepended, false);
 	}
 	if (!settings->send_followed && !settings->slow_ns)
 		bpf_map__set_max_entries(skel->maps.completions, getpagesize());
+}
+
+static void shrink_tables(struct block_bpf *skel)
+{
+	bpf_map__set_max_entries(skel->maps.other_flights, BLOCK_MAX_IN_FLIGHT / SMALL_TABLE_SHARE);
+	bpf_map__set_max_entries(skel->maps.other_owners,
+				 BASE_OWNERS + OWNERS_PER_CPU * get_nprocs());
 }
 
 /* The probe on bios runs for every disk's. It is needed whenever a volume could yet appear. */
@@ -309,9 +333,38 @@ static void fit_to_disks(struct block_bpf *skel, const struct disk *disks)
 	bpf_program__set_autoload(skel->progs.bio_completed, needs_bios);
 }
 
-/* Ends before beginnings, so that whatever is seen to begin is seen to end. */
-static int attach(struct block_bpf *skel)
+static int attach_one(struct bpf_program *program, struct bpf_link **link)
 {
+	if (!bpf_program__autoload(program))
+		return 0;
+	*link = bpf_program__attach(program);
+	return *link ? 0 : log_errno("cannot attach to %s", bpf_program__section_name(program));
+}
+
+/* If this fails, each of the volume's bios goes on counting as lost. */
+static void attach_to_late_volume(void *context)
+{
+	struct block_bpf *skel = context;
+
+	attach_one(skel->progs.bio_queued, &skel->links.bio_queued);
+}
+
+static int attach_to_bios(struct block_probes *probes)
+{
+	struct block_bpf *skel = probes->skel;
+
+	if (probes->options.bios_on_demand && !probes->options.disks)
+		probes->watch = disk_watch_start(bpf_map__fd(skel->maps.doorbell),
+						 attach_to_late_volume, skel);
+	skel->bss->bios_watched_late = probes->watch != NULL;
+	return probes->watch ? 0 : attach_one(skel->progs.bio_queued, &skel->links.bio_queued);
+}
+
+/* Ends before beginnings, so that whatever is seen to begin is seen to end. */
+static int attach(struct block_probes *probes)
+{
+	struct block_bpf *skel = probes->skel;
+	int err = 0;
 #define PROBE(name)                                 \
 	{                                           \
 		skel->progs.name, &skel->links.name \
@@ -322,20 +375,14 @@ static int attach(struct block_bpf *skel)
 	} order[] = {
 		PROBE(request_made),	 PROBE(bio_prepended), PROBE(request_completed),
 		PROBE(request_requeued), PROBE(bio_completed), PROBE(request_issued),
-		PROBE(bio_queued),
 	};
 #undef PROBE
 
-	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
-		if (!bpf_program__autoload(order[i].program))
-			continue;
-		*order[i].link = bpf_program__attach(order[i].program);
-		if (!*order[i].link)
-			return log_errno("cannot attach to %s",
-					 bpf_program__section_name(order[i].program));
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(order) && !err; i++)
+		err = attach_one(order[i].program, order[i].link);
+	err = err ?: attach_to_bios(probes);
 	skel->bss->live_since_ns = clock_now_ns();
-	return 0;
+	return err;
 }
 
 static size_t mapped_bytes(const struct block_probes *probes)
@@ -347,7 +394,7 @@ static int map_cells(struct block_probes *probes)
 {
 	void *cells;
 
-	probes->cells_per_table = 1U << probes->skel->rodata->settings.cell_bits;
+	probes->cells_per_table = probes->skel->rodata->settings.cell_mask + 1;
 	cells = mmap(NULL, mapped_bytes(probes), PROT_READ | PROT_WRITE, MAP_SHARED,
 		     bpf_map__fd(probes->skel->maps.cells), 0);
 	if (cells == MAP_FAILED)
@@ -370,6 +417,8 @@ static int start(struct block_probes *probes)
 		return err;
 	skel->rodata->pid_namespace = kernel_pid_namespace();
 	skel->bss->live_since_ns = UINT64_MAX;
+	if (probes->options.small_tables)
+		shrink_tables(skel);
 	fit_to_settings(skel, &skel->rodata->settings);
 	fit_to_disks(skel, probes->options.disks);
 	err = block_bpf__load(skel);
@@ -379,7 +428,7 @@ static int start(struct block_probes *probes)
 		ring_buffer__new(bpf_map__fd(skel->maps.completions), pass_request, probes, NULL);
 	if (!probes->ring)
 		return log_errno("cannot map the block probes' ring");
-	return map_cells(probes) ?: attach(skel);
+	return map_cells(probes) ?: attach(probes);
 }
 
 int block_probes_open(const struct block_probes_options *options, struct block_probes **out)
@@ -399,6 +448,8 @@ int block_probes_open(const struct block_probes_options *options, struct block_p
 
 void block_probes_detach(struct block_probes *probes)
 {
+	disk_watch_stop(probes->watch);
+	probes->watch = NULL;
 	/* Each probe that goes makes the others miss their other halves, which is no loss. */
 	probes->skel->bss->detaching = true;
 	block_bpf__detach(probes->skel);
@@ -408,6 +459,7 @@ void block_probes_close(struct block_probes *probes)
 {
 	if (!probes)
 		return;
+	disk_watch_stop(probes->watch);
 	if (probes->cells)
 		munmap(probes->cells, mapped_bytes(probes));
 	ring_buffer__free(probes->ring);
@@ -462,9 +514,9 @@ void block_probes_collect(struct block_probes *probes, struct block_gaps *gaps)
 	struct block_cell *idle = probes->cells + (skel->bss->first_cell ^ probes->cells_per_table);
 
 	for (struct block_cell *cell = idle; cell < idle + probes->cells_per_table; cell++) {
-		if (cell->claim.tag)
+		if (cell->key.cpu_plus_one)
 			pass_cell(probes, cell);
-		if (cell->claim.claimants)
+		if (cell->claimants)
 			*cell = (struct block_cell){};
 	}
 	for (int cause = 0; cause < LOSS_CAUSES; cause++) {

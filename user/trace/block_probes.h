@@ -20,6 +20,12 @@ struct block_probes_options {
 	struct disk_cgroups *cgroups; /* likewise; needed to group or filter by cgroup */
 	uint64_t cgroup;	      /* count only this one and its descendants; 0: all */
 	bool only_followed;
+	/*
+	 * Spares every request the probe on bios until the host has a volume. Should a new one's
+	 * first bios outrun the probe, they count as lost.
+	 */
+	bool bios_on_demand;
+	bool small_tables; /* for a tracer that has other probes' memory to find too */
 
 	/* Which requests go to on_request: of followed processes, and those this slow if not 0. */
 	bool send_followed;

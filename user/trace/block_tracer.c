@@ -210,6 +210,7 @@ int block_tracer_open(const struct block_tracer_options *options, struct block_t
 	struct block_probes_options wanted = {
 		.grouping = BLOCK_BY_KERNEL,
 		.send_followed = true,
+		.small_tables = true,
 		.on_row = add_part,
 		.on_request = deliver_request,
 		.context = tracer,
