@@ -373,7 +373,7 @@ TEST(mistakes_are_named)
 	assert_refused(TIDELINE("io", "-p", "2147483647"), 1, "no process 2147483647");
 	assert_refused(TIDELINE("io", "0"), 2, "INTERVAL");
 	assert_refused(TIDELINE("io", "1", "0"), 2, "COUNT");
-	assert_refused(TIDELINE("io", "--by", "user"), 2, "'process' or 'cgroup'");
+	assert_refused(TIDELINE("io", "--by", "user"), 2, "process or cgroup");
 	assert_refused(TIDELINE("io", "--sizes", "--heatmap"), 2, "no sizes");
 	assert_refused(TIDELINE("io", "-j", "--heatmap"), 2, "choose one");
 	assert_contains(child_err(child_expect(

@@ -238,7 +238,7 @@ TEST(wrong_calls_are_refused)
 {
 	REFUSED(2, "name the FILE", "--json");
 	REFUSED(2, "name one FILE", "a", "--model", "b");
-	REFUSED(2, "at least 1 byte", "a", "--chunk", "0");
+	REFUSED(2, "more than 0", "a", "--chunk", "0");
 	REFUSED(2, "thousands separators", "a", "--chunk", "1,900,000");
 	REFUSED(2, "--parallel takes", "a", "--parallel", "1,,2");
 	REFUSED(2, "--parallel takes", "a", "--parallel", "0");
