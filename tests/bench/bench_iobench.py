@@ -1,15 +1,25 @@
-"""`iobench` beside fio, on the same jobs and the same file. The two take turns."""
+"""`iobench` beside fio, on the same jobs and the same file. The two take turns.
+
+A run's speed depends on how its buffer's pages happen to lie, which is drawn anew for each process
+and can change it twofold. So there are many short turns; and large reads are also compared in
+huge pages, which leave nothing to luck.
+"""
 
 import json
 import os
+import statistics
+from pathlib import Path
 
 FILE_MIB = 512
-TURNS = 9
-TURN_MS = 250
+TURNS = 30
+TURN_MS = 150
 FIO_ENGINES = {"threads": "psync", "io_uring": "io_uring"}
 # fio takes only aligned sizes, so the default chunk is rounded up to whole pages.
-JOBS = [(1900544, 1, "threads"), (1900544, 8, "threads"), (1900544, 8, "io_uring"),
-        (4096, 1, "threads"), (131072, 8, "io_uring")]
+JOBS = [(1900544, 1, "threads", False), (1900544, 8, "threads", False),
+        (1900544, 8, "io_uring", False), (4096, 1, "threads", False),
+        (131072, 8, "io_uring", False), (1900544, 1, "threads", True),
+        (1900544, 8, "io_uring", True)]
+SPARE_HUGE_PAGES = Path("/proc/sys/vm/nr_overcommit_hugepages")  # fio's come from there
 
 
 def write_file(path):
@@ -17,35 +27,54 @@ def write_file(path):
         for _ in range(FILE_MIB):
             file.write(os.urandom(1 << 20))
         os.fsync(file.fileno())
+        # Or the first run of fio would drop the cache, and free its pages, in mid-comparison.
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def ours(bench, path, chunk, parallel, engine):
+def ours(bench, path, chunk, parallel, engine, huge):
     level, = json.loads(bench.run([
         bench.tideline, "iobench", path, "--json", "--chunk", chunk, "--parallel", parallel,
-        "--engine", engine, "--level-time", f"{TURN_MS}ms"]))["levels"]
+        "--engine", engine, "--level-time", f"{TURN_MS}ms", *["--huge-pages"] * huge]))["levels"]
     return level["agg_MBps"], level["mean_ms"]
 
 
-def fio(bench, path, chunk, parallel, engine):
+def fio(bench, path, chunk, parallel, engine, huge):
     concurrency = "numjobs" if engine == "threads" else "iodepth"
     job, = json.loads(bench.run([
         bench.tool("fio"), "--name=peer", f"--filename={path}", "--readonly", "--rw=randread",
         "--direct=1", "--thread", "--group_reporting", "--time_based", f"--runtime={TURN_MS}ms",
         f"--bs={chunk}", f"--ioengine={FIO_ENGINES[engine]}", f"--{concurrency}={parallel}",
+        "--randrepeat=0", *["--mem=mmaphuge", "--hugepage-size=2m"] * huge,
         "--output-format=json"]))["jobs"]
     return job["read"]["bw_bytes"] / 1e6, job["read"]["lat_ns"]["mean"] / 1e6
+
+
+def middle_mean(values):
+    """Of the middle half: a stall sways a mean, and a median jumps between two usual speeds."""
+    values = sorted(values)
+    quarter = len(values) // 4
+    return statistics.mean(values[quarter:len(values) - quarter])
+
+
+def compare(bench, path, chunk, parallel, engine, huge):
+    results = {ours: [], fio: []}
+    for turn in range(TURNS):
+        for tool in (ours, fio) if turn % 2 else (fio, ours):
+            results[tool].append(tool(bench, path, chunk, parallel, engine, huge))
+    job = f"{chunk:,} B x {parallel}, {engine}{', huge' * huge}"
+    for column, (what, unit) in enumerate((("rate", "MB/s"), ("latency", "ms"))):
+        value, peer = (middle_mean(run[column] for run in results[tool]) for tool in (ours, fio))
+        bench.row(f"{job}: {what}", value, unit, peer=("fio", peer), ratio_at_least=0.9,
+                  ratio_at_most=1.1)
 
 
 def run(bench):
     path = bench.folder / "data"
     write_file(path)
-    for chunk, parallel, engine in JOBS:
-        job = bench, path, chunk, parallel, engine
-        turns = [ours(*job) + fio(*job) for _ in range(TURNS)]
-        # A disk's speed drifts, so each run is compared with its neighbour: the median pair counts.
-        turns.sort(key=lambda turn: turn[0] / turn[2])
-        rate, latency, fio_rate, fio_latency = turns[TURNS // 2]
-        for what, value, peer, unit in (("throughput", rate, fio_rate, "MB/s"),
-                                        ("latency", latency, fio_latency, "ms")):
-            bench.row(f"{chunk:,} B x {parallel}, {engine}: {what}", value, unit,
-                      peer=("fio", peer), ratio_at_least=0.9, ratio_at_most=1.1)
+    setting = SPARE_HUGE_PAGES.read_text()
+    try:
+        SPARE_HUGE_PAGES.write_text(str(int(setting) + 64))
+        for job in JOBS:
+            compare(bench, path, *job)
+    finally:
+        SPARE_HUGE_PAGES.write_text(setting)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -325,6 +326,27 @@ static void assert_verdict(const cJSON *result, const char *bound, bool split_sh
 	assert_int_equal(bool_at(verdict, "split_shortens"), split_shortens);
 }
 
+static int refuse_huge_pages(void)
+{
+	return prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
+/* A loop device takes 128 segments in a request: ordinary pages may each be one. */
+TEST(huge_pages_keep_a_read_in_one_request_or_are_refused)
+{
+	struct loop_device device = loop_device_new(64 * MIB);
+	const char *const *argv = IOBENCH(device.path, "--chunk", "1MiB", "--parallel", "1", "--n",
+					  "20", "--huge-pages");
+	const char *setting = "/sys/kernel/mm/transparent_hugepage/enabled";
+
+	assert_contains(child_err(child_expect(child_start_after(refuse_huge_pages, argv), 1)),
+			"leave out --huge-pages");
+	if (access(setting, F_OK) || strstr(file_contents(setting, NULL), "[never]"))
+		skip_because("transparent huge pages are off");
+	block_device_set(device.name, "queue/max_sectors_kb", "1024");
+	assert_true(real_at(first_level(result_as(NULL, argv)), "requests_per_read") == 1);
+}
+
 TEST(a_throttle_on_bytes_is_device_bandwidth)
 {
 	assert_verdict(throttled_result("bps", 5000000), "device bandwidth", false);
@@ -380,6 +402,7 @@ int main(void)
 		SCOPED_TEST(a_file_in_memory_gets_no_verdict),
 		SCOPED_TEST(an_overlay_passes_reads_on_to_the_device),
 		SCOPED_TEST(root_sees_how_reads_are_cut_and_others_lose_nothing_else),
+		SCOPED_TEST(huge_pages_keep_a_read_in_one_request_or_are_refused),
 		SCOPED_TEST(a_throttle_on_bytes_is_device_bandwidth),
 		SCOPED_TEST(a_throttle_on_requests_is_latency_that_larger_chunks_help),
 		SCOPED_TEST(a_delaying_device_is_latency_at_both_layers),

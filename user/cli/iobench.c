@@ -17,6 +17,7 @@ enum {
 	OPTION_LEVEL_TIME,
 	OPTION_BUFFERED,
 	OPTION_ENGINE,
+	OPTION_HUGE_PAGES,
 	OPTION_MAX_MEMORY,
 };
 
@@ -37,6 +38,9 @@ static const struct argp_option option_table[] = {
 	{ "buffered", OPTION_BUFFERED, NULL, 0,
 	  "Read through the page cache, evicting each range first (default: direct I/O)", 0 },
 	{ "engine", OPTION_ENGINE, "NAME", 0, "threads (default) or io_uring", 0 },
+	{ "huge-pages", OPTION_HUGE_PAGES, NULL, 0,
+	  "Read into huge pages, which a device fills in fewer pieces (default: ordinary memory)",
+	  0 },
 	{ "max-memory", OPTION_MAX_MEMORY, "SIZE", 0,
 	  "Refuse a run whose buffers, chunk times parallel, need more (default 1GiB)", 0 },
 	{ .doc = "Output:", .group = 4 },
@@ -130,6 +134,9 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		break;
 	case OPTION_ENGINE:
 		options->engine = parse_engine(state, arg);
+		break;
+	case OPTION_HUGE_PAGES:
+		options->huge_pages = true;
 		break;
 	case OPTION_MAX_MEMORY:
 		options->max_memory = command_bytes(state, "--max-memory", arg);

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "base/clock.h"
 #include "base/containers.h"
@@ -17,26 +16,22 @@ int bench_load_new(const struct bench_job *job, struct bench_load **out)
 	const struct bench_shape *shape = &job->shape;
 	uint64_t bytes = bench_buffer_bytes(job->file, shape);
 	struct bench_load *load;
-	char *buffers;
+	struct bench_buffers buffers;
+	int err = bench_buffers_map(bytes, job->huge_pages, &buffers);
 
-	/*
-	 * Populated, so that no read is timed with page faults. Lanes cannot share a buffer: btrfs
-	 * checks its sums there, and would report the disk as corrupt.
-	 */
-	buffers = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-	if (buffers == MAP_FAILED)
-		return log_errno("cannot get %s for buffers", units_bytes(bytes).text);
+	if (err)
+		return err;
 	load = xcalloc(1, sizeof(*load));
 	load->job = *job;
 	load->buffers = buffers;
 	load->lanes = xchecked(aligned_alloc(_Alignof(struct bench_lane),
 					     shape->parallel * sizeof(struct bench_lane)));
+	/* Lanes cannot share a buffer: btrfs checks its sums there, and would report corruption. */
 	for (uint32_t i = 0; i < shape->parallel; i++)
 		load->lanes[i] = (struct bench_lane){
 			.load = load,
 			.pieces = xcalloc(shape->split, sizeof(struct bench_piece)),
-			.buffer = buffers + bytes / shape->parallel * i,
+			.buffer = buffers.start + bytes / shape->parallel * i,
 		};
 	*out = load;
 	return 0;
@@ -48,7 +43,7 @@ void bench_load_free(struct bench_load *load)
 		free(load->lanes[i].pieces);
 		arrfree(load->lanes[i].latencies_ns);
 	}
-	munmap(load->buffers, bench_buffer_bytes(load->job.file, &load->job.shape));
+	bench_buffers_unmap(&load->buffers);
 	free(load->lanes);
 	free(load);
 }

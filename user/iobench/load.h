@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/types.h>
 
+#include "iobench/buffers.h"
 #include "iobench/offsets.h"
 
 #define BENCH_MAX_READS	    10000000 /* of a level, which keeps every latency */
@@ -25,6 +26,7 @@ struct bench_job {
 	struct bench_shape shape;
 	uint64_t min_reads;
 	uint64_t min_ns;
+	bool huge_pages;
 	const atomic_bool *stop;
 };
 
@@ -50,7 +52,7 @@ struct bench_lane {
 struct bench_load {
 	struct bench_job job;
 	struct bench_lane *lanes;
-	char *buffers;
+	struct bench_buffers buffers; /* of every lane */
 	_Atomic uint64_t began_ns;
 	_Atomic uint64_t reads_begun;
 	atomic_int error;

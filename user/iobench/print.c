@@ -19,8 +19,9 @@ static void print_heading(const struct bench_sweep *sweep)
 {
 	char *path = text_printable(sweep->file->path);
 
-	printf("%s (%s): %s random reads, with %s\n\n", path, units_bytes(sweep->file->size).text,
-	       mode_name(sweep), sweep->options.engine->name);
+	printf("%s (%s): %s random reads, with %s%s\n\n", path, units_bytes(sweep->file->size).text,
+	       mode_name(sweep), sweep->options.engine->name,
+	       sweep->options.huge_pages ? ", into huge pages" : "");
 	printf("%10s %5s %8s %7s %8s %8s %8s %8s %7s %8s %9s", "chunk", "split", "parallel", "n",
 	       "median", "mean", "p90", "p99", "wall", "MB/s", "device MB");
 	if (sweep->watch)
@@ -174,6 +175,7 @@ void bench_print_json(const struct bench_sweep *sweep)
 	json_add_u64(root, "file_bytes", sweep->file->size);
 	json_add_text(root, "mode", mode_name(sweep));
 	json_add_text(root, "engine", sweep->options.engine->name);
+	cJSON_AddBoolToObject(root, "huge_pages", sweep->options.huge_pages);
 	cJSON_AddBoolToObject(root, "complete", !sweep->interrupted);
 	levels = cJSON_AddArrayToObject(root, "levels");
 	comparisons = cJSON_AddArrayToObject(root, "comparisons");

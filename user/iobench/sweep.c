@@ -13,6 +13,7 @@
 #define SIZE_CONTRAST	 16 /* between a chunk and the size that it is compared with */
 #define COMPARISON_SPLIT 4
 #define BRIEF_NS	 (500 * NS_PER_MS)
+#define MANY_PAGES	 256 /* more than many devices take in one request */
 #define CPU_BOUND_SHARE	 0.85
 
 static void note(struct bench_sweep *sweep, const char *text)
@@ -146,6 +147,12 @@ static void note_level(struct bench_sweep *sweep, const struct bench_level *leve
 	if (sweep->watch && isnan(level->requests_per_read))
 		note(sweep, "Where the traced requests did not add up to the device bytes, their "
 			    "figures are left out.");
+	if (!sweep->options.huge_pages && sweep->file->direct &&
+	    sweep->file->storage == STORAGE_BLOCK &&
+	    level->shape.chunk >= MANY_PAGES * sweep->file->page_size)
+		note(sweep,
+		     "Reads went into ordinary memory, whose scattered pages slow some devices "
+		     "down; --huge-pages shows by how much.");
 	if (level->wall_ns < BRIEF_NS)
 		note(sweep, "Some levels lasted under 0.5 s, so a burst or a stall can have swayed "
 			    "them and the verdict.");
@@ -193,6 +200,7 @@ static int run_level(struct bench_sweep *sweep, struct bench_series *series,
 		.min_reads = options->reads
 				     ?: roundup(MAX(MIN_READS, 2 * shape.parallel), shape.parallel),
 		.min_ns = options->reads ? 0 : options->level_ns,
+		.huge_pages = options->huge_pages,
 		.stop = options->stop,
 	};
 	int err = *options->stop ? 0 : measure(sweep, &job, level);

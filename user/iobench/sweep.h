@@ -14,6 +14,7 @@ struct bench_options {
 	uint64_t level_ns;
 	uint64_t max_memory;
 	bool buffered;
+	bool huge_pages;
 	const struct bench_engine *engine;
 	const atomic_bool *stop;
 	/* Told of each level as it ends, comparisons too. May be NULL. */
