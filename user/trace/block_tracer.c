@@ -225,8 +225,14 @@ int block_tracer_open(const struct block_tracer_options *options, struct block_t
 		return err;
 	}
 	tracer->turned_ns = clock_now_ns();
+	tracer->options.start_ns = options->start_ns ?: tracer->turned_ns;
 	*out = tracer;
 	return 0;
+}
+
+uint64_t block_tracer_start_ns(const struct block_tracer *tracer)
+{
+	return tracer->options.start_ns;
 }
 
 void block_tracer_close(struct block_tracer *tracer)
@@ -268,13 +274,15 @@ void block_tracer_poll(struct block_tracer *tracer)
 
 void block_tracer_stop(struct block_tracer *tracer)
 {
+	uint64_t stopped_ns = clock_now_ns();
+
 	block_probes_detach(tracer->probes);
 	if (tracer->turning) {
 		pthread_join(tracer->turner, NULL);
 		tracer->turning = false;
 		deliver_interval(tracer);
 	}
-	tracer->turned_ns = clock_now_ns();
+	tracer->turned_ns = stopped_ns;
 	turn(tracer);
 	block_probes_drain(tracer->probes);
 	deliver_interval(tracer);
