@@ -23,7 +23,7 @@ spec:
           image: registry.example/tideline:1
           # On the pod's address, for Prometheus and the kubelet.
           args: [serve, --listen, ":9477", --dir, /captures, --dir-size, 256MiB,
-                 --latency-threshold, 2s, --ring-size, 1MiB, --max-memory, 256MiB]
+                 --latency-threshold, 2s]
           ports:
             - name: metrics
               containerPort: 9477
@@ -33,8 +33,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # SYS_RESOURCE is only for Linux 5.10, where maps count as locked memory. Debian's
-              # and Ubuntu's kernels need SYS_ADMIN too, and then no allowPrivilegeEscalation line.
+              # SYS_RESOURCE is only for Linux 5.10, where maps count as locked memory.
               add: [BPF, PERFMON, SYS_RESOURCE]
           startupProbe:
             httpGet: {path: /healthz, port: metrics}

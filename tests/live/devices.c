@@ -109,6 +109,24 @@ TEST(a_runtime_call_and_its_driver_call_count_once)
 	failure_of("cuda", "use_cuda_runtime");
 }
 
+static void assert_first_is_left(const cJSON *pool, int made)
+{
+	assert_pool(pool, 1, MIB);
+	assert_counts(pool, made, made - 1, 0);
+	assert_int_equal(int_at(pool, "peak_bytes"), made * (made + 1) / 2 * MIB);
+}
+
+TEST(released_ascend_memory_lives_while_it_is_mapped)
+{
+	assert_first_is_left(pool_on(report, "acl", 6), 2);
+	assert_first_is_left(pool_on(report, "hal", 6), 2);
+}
+
+TEST(released_cuda_memory_lives_while_it_is_mapped_or_retained)
+{
+	assert_first_is_left(pool_on(report, "cuda", 4), 4);
+}
+
 TEST(device_tensors_are_exact_and_the_totals_include_the_past)
 {
 	const cJSON *pool = pool_on(report, "torch", 1);
@@ -167,12 +185,14 @@ int main(void)
 		SCOPED_TEST(a_device_runtime_turns_the_default_to_pools),
 		SCOPED_TEST(a_driver_call_counts_once_by_either_twin),
 		SCOPED_TEST(acl_and_the_driver_below_it_each_have_their_own_figures),
+		SCOPED_TEST(released_ascend_memory_lives_while_it_is_mapped),
 		SCOPED_TEST(pinned_host_memory_is_kept_apart),
 		SCOPED_TEST(a_failed_allocation_is_shown_with_the_blocks_of_that_moment),
 	};
 	const struct CMUnitTest cuda_tests[] = {
 		SCOPED_TEST(nothing_is_lost),
 		SCOPED_TEST(a_device_runtime_turns_the_default_to_pools),
+		SCOPED_TEST(released_cuda_memory_lives_while_it_is_mapped_or_retained),
 		SCOPED_TEST(a_runtime_call_and_its_driver_call_count_once),
 	};
 	const struct CMUnitTest torch_tests[] = {

@@ -91,6 +91,11 @@ TEST(with_no_target_it_watches_the_disks)
 	assert_true(bool_at(report_of(await_files(flight_files("-latency-threshold"), 1)[0]),
 			    "complete"));
 
+	/* Debian's kernels would want CAP_SYS_ADMIN for one. */
+	assert_string_equal(
+		output_of(ARGS("find", scope_printf("/proc/%d/fd", child_pid(served.child)),
+			       "-lname", "*perf_event*")),
+		"");
 	assert_refusal(child_start(TIDELINE("serve", "--listen",
 					    scope_printf("127.0.0.1:%d", served.port))),
 		       1, "in use", "--listen");
@@ -243,7 +248,7 @@ TEST(a_busy_heap_has_no_stale_value_between_windows)
 	struct child *busy = workload_start(WORKLOAD("leaker", "1000000"));
 	struct served served =
 		served_start("-p", child_pid_text(busy), "--max-overhead", "0.1", "--dir",
-			     temp_path("flight"), "--pool-threshold", "1GiB");
+			     temp_path("flight"), "--pool-threshold", "80MiB");
 	const char *page;
 
 	workload_step(busy);
@@ -251,7 +256,9 @@ TEST(a_busy_heap_has_no_stale_value_between_windows)
 	assert_true(isnan(METRIC(page, "tideline_pool_live_bytes", "heap")));
 	assert_true(isnan(METRIC(page, "tideline_site_live_bytes")));
 	AWAIT_METRIC(served, 1, "tideline_level", "pools");
-	child_await_err(served.child, "--pool-threshold sees only");
+	/* It leaked 100 MB, and the one window saw little of that. */
+	assert_true(int_at(heap_in(await_files(flight_files("-pool-threshold"), 1)[0]),
+			   "peak_bytes") < 80 * (int64_t)MIB);
 	served_stop(served);
 }
 

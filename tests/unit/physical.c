@@ -47,7 +47,7 @@ static const char *frees_of(const char *calls)
 				: *call == 'O'	      ? PHYSICAL_UNMAP_ONE
 				: strchr("UA", *call) ? PHYSICAL_UNMAP
 						      : PHYSICAL_NONE,
-				&event, *call == 'K' ? address + 8 : handle, &sink);
+				&event, handle, &sink);
 		freed = scope_printf("%s.", freed);
 	}
 	physical_free(physical);

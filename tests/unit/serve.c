@@ -201,10 +201,10 @@ TEST(a_suspect_of_several_windows_stays_one)
 	const cJSON *whole, *carried;
 
 	for (uint64_t window = 1; window <= 5; window++) {
-		story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 		story_alloc(story, HEAP, leak, window * 4096, 1000);
 		wait_a_while(story, 3 * NS_PER_SEC);
-		story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 		wait_a_while(story, 27 * NS_PER_SEC);
 	}
 	carried = REPORT_OF(told(story, (struct keeper_options){ .period_ns = NS_PER_SEC }));
@@ -259,14 +259,14 @@ TEST(growth_stands_between_windows_and_is_absent_until_it_is_known)
 			double growth;
 
 			for (uint64_t window = 1; window <= windows; window++) {
-				story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+				story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 				story_alloc(story, HEAP, leak, window * 4096, 1000);
 				wait_a_while(story, 3 * NS_PER_SEC);
-				story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+				story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 				wait_a_while(story, 27 * NS_PER_SEC);
 			}
 			if (reopened)
-				story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+				story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 			page = METRICS_OF(
 				told(story, (struct keeper_options){ .period_ns = NS_PER_SEC }));
 			growth = METRIC(page, "tideline_pool_growth_bytes_per_second", "\"heap\"");
@@ -431,6 +431,26 @@ TEST(each_incident_sets_one_file_aside)
 		GIB);
 }
 
+TEST(a_region_still_knows_its_heap_in_a_later_period)
+{
+	struct story *story = story_begin();
+
+	for (uint64_t heap = 1; heap <= 2; heap++)
+		story_tell(story, EVENT_HEAP_REGISTER,
+			   .region = { .address = heap * MIB, .size = GIB, .handle = heap });
+	story_tell(story, EVENT_REGION_REGISTER,
+		   .region = { .address = 2 * MIB, .size = 7, .heap = 1 });
+	for (int i = 0; i < 3; i++)
+		wait_a_while(story, NS_PER_SEC);
+	story_tell(story, EVENT_HEAP_UNREGISTER, .release = { .by_handle = true, .reference = 2 });
+	assert_int_equal(int_at(pool_named(REPORT_OF(told(story,
+							  (struct keeper_options){
+								  .period_ns = NS_PER_SEC })),
+					   "mstx"),
+				"live_bytes"),
+			 7);
+}
+
 TEST(latency_buckets_are_exact_and_outlast_a_period)
 {
 	const uint64_t latencies[] = { 500, (1 << 20) - 1, (1 << 20) + 1, 60 * NS_PER_SEC };
@@ -458,7 +478,7 @@ TEST(a_pool_between_windows_has_no_level)
 
 	story_alloc(story, HEAP, story_stack(story, "leak"), 16, 100);
 	story_alloc(story, HAL, story_stack(story, "weights"), 16, 200);
-	story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 	wait_a_while(story, 2 * NS_PER_SEC);
 	page = METRICS_OF(told(story, (struct keeper_options){ .period_ns = NS_PER_SEC }));
 	assert_true(METRIC(page, "tideline_pool_traced", "\"heap\"") == 0);
@@ -559,6 +579,7 @@ int main(void)
 		SCOPED_TEST(only_its_own_files_are_deleted),
 		SCOPED_TEST(a_head_that_cannot_fit_leaves_no_file_and_the_metrics_go_on),
 		SCOPED_TEST(each_incident_sets_one_file_aside),
+		SCOPED_TEST(a_region_still_knows_its_heap_in_a_later_period),
 		SCOPED_TEST(latency_buckets_are_exact_and_outlast_a_period),
 		SCOPED_TEST(a_pool_between_windows_has_no_level),
 		SCOPED_TEST(series_are_bounded_and_any_name_passes_promtool),

@@ -5,6 +5,7 @@
 #define KB	 1024UL
 #define MB	 (1024 * KB)
 #define TOO_MUCH (2 * FAKE_DEVICE_BYTES)
+#define PLACE(n) ((void *)(0x300000000000 + (n)*16 * MB))
 
 static void *early;
 
@@ -34,6 +35,19 @@ SITE static void use_acl(void)
 	REQUIRE(!aclrtMallocPhysical(&block, 2 * MB, &properties, 0) && !aclrtFreePhysical(block));
 }
 
+/* Both are released while they are mapped, and the first stays so. */
+SITE static void map_acl_memory(void)
+{
+	const struct physical_properties properties = { .location_type = 1, .device = 6 };
+	void *handle;
+
+	for (size_t i = 1; i <= opaque(2); i++) {
+		REQUIRE(!aclrtMallocPhysical(&handle, i * MB, &properties, 0));
+		REQUIRE(!aclrtMapMem(PLACE(i), i * MB, 0, handle, 0) && !aclrtFreePhysical(handle));
+	}
+	REQUIRE(!aclrtUnmapMem(PLACE(2)));
+}
+
 SITE static void pin_host_memory(void)
 {
 	static char pages[3][8 * KB];
@@ -61,6 +75,7 @@ static void ascend(void)
 	checkpoint();
 	use_driver();
 	use_acl();
+	map_acl_memory();
 	pin_host_memory();
 	overreach();
 	REQUIRE(!aclrtFree(early));
@@ -80,6 +95,22 @@ SITE static void use_cuda_driver(void)
 	REQUIRE(!cuMemCreate(&block, 2 * MB, &properties, 0) && !cuMemRelease(block));
 }
 
+/* The first stays mapped, one call unmaps the next two, and the last goes as it does in NCCL. */
+SITE static void map_cuda_memory(void)
+{
+	const struct physical_properties properties = { .location_type = 1, .device = 4 };
+	void *handle;
+
+	for (size_t i = 1; i <= opaque(4); i++) {
+		REQUIRE(!cuMemCreate(&handle, i * MB, &properties, 0));
+		REQUIRE(!cuMemMap(PLACE(i), i * MB, 0, handle, 0));
+		REQUIRE(i == 4 || !cuMemRelease(handle));
+	}
+	REQUIRE(cuMemUnmap(PLACE(1), 0) && !cuMemUnmap(PLACE(2), 32 * MB));
+	REQUIRE(!cuMemRetainAllocationHandle(&handle, PLACE(4)) && !cuMemRelease(handle));
+	REQUIRE(!cuMemUnmap(PLACE(4), 4 * MB) && !cuMemRelease(handle));
+}
+
 SITE static void use_cuda_runtime(void)
 {
 	void *block;
@@ -96,6 +127,7 @@ static void cuda(void)
 {
 	checkpoint();
 	use_cuda_driver();
+	map_cuda_memory();
 	use_cuda_runtime();
 }
 

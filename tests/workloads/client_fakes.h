@@ -36,6 +36,8 @@ int halMemCreateInner(void **handle, size_t size, const struct hal_properties *p
 		      uint64_t flags);
 int halMemRelease(void *handle);
 int halMemReleaseInner(void *handle);
+int halMemMap(void *address, size_t size, size_t offset, void *handle, uint64_t flags);
+int halMemUnmap(void *address);
 
 #define ACL_PADDING	32
 #define ACL_HOST_PINNED 0x10000000
@@ -57,6 +59,8 @@ int aclrtHostUnregister(void *address);
 int aclrtMallocPhysical(void **handle, size_t size, const struct physical_properties *properties,
 			uint64_t flags);
 int aclrtFreePhysical(void *handle);
+int aclrtMapMem(void *address, size_t size, size_t offset, void *handle, uint64_t flags);
+int aclrtUnmapMem(void *address);
 
 #define CUDA_PITCH 512
 
@@ -71,6 +75,10 @@ int cuMemFreeHost(void *address);
 int cuMemCreate(void **handle, size_t size, const struct physical_properties *properties,
 		uint64_t flags);
 int cuMemRelease(void *handle);
+int cuMemMap(void *address, size_t size, size_t offset, void *handle, uint64_t flags);
+int cuMemUnmap(void *address, size_t size);
+/* Of the latest mapping. */
+int cuMemRetainAllocationHandle(void **handle, void *address);
 
 int cudaMalloc(void **out, size_t size);
 int cudaFree(void *address);

@@ -71,3 +71,13 @@ int aclrtFreePhysical(void *handle)
 {
 	return status_from(halMemRelease(handle));
 }
+
+int aclrtMapMem(void *address, size_t size, size_t offset, void *handle, uint64_t flags)
+{
+	return status_from(halMemMap(address, size, offset, handle, flags));
+}
+
+int aclrtUnmapMem(void *address)
+{
+	return status_from(halMemUnmap(address));
+}

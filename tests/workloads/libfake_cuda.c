@@ -65,3 +65,22 @@ SITE int cuMemRelease(void *handle)
 {
 	return release(handle);
 }
+
+static void *latest_mapped;
+
+SITE int cuMemMap(void *address, size_t size, size_t offset, void *handle, uint64_t flags)
+{
+	latest_mapped = handle;
+	return address && size && !offset && !flags ? 0 : INVALID_VALUE;
+}
+
+SITE int cuMemUnmap(void *address, size_t size)
+{
+	return address && size ? 0 : INVALID_VALUE;
+}
+
+SITE int cuMemRetainAllocationHandle(void **handle, void *address)
+{
+	*handle = latest_mapped;
+	return address ? 0 : INVALID_VALUE;
+}

@@ -58,3 +58,13 @@ int halMemRelease(void *handle)
 {
 	return halMemReleaseInner(handle);
 }
+
+SITE int halMemMap(void *address, size_t size, size_t offset, void *handle, uint64_t flags)
+{
+	return address && size && !offset && handle && !flags ? 0 : INVALID_VALUE;
+}
+
+SITE int halMemUnmap(void *address)
+{
+	return address ? 0 : INVALID_VALUE;
+}

@@ -1,7 +1,6 @@
 #include <string.h>
-#include <time.h>
 
-#include "base/log.h"
+#include "base/out_file.h"
 #include "cli/command.h"
 #include "cli/target_options.h"
 #include "record/recorder.h"
@@ -60,16 +59,14 @@ static const struct argp argp = {
 
 static int run(int argc, char **argv)
 {
-	char default_path[64];
+	char *default_path = out_file_new_name("tide");
 	struct recorder_options options = { .path = default_path };
-	time_t now = time(NULL);
 	int command_status = 0, err;
 
-	strftime(default_path, sizeof(default_path), "tideline-%Y%m%d-%H%M%S.tide",
-		 localtime(&now));
 	command_parse(&argp, argc, argv, &options, { &target_options_argp, &options.session });
 	err = recorder_run(&options, &command_status);
 	target_options_release(&options.session);
+	free(default_path);
 	return command_status ?: exit_status_of(err);
 }
 

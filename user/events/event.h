@@ -324,6 +324,7 @@ struct event_carried_block {
 	uint64_t born_ns;
 	const char *owner; /* the names of its ranges, each followed by a unit separator */
 	const char *operator_name;
+	uint64_t heap; /* that a region names */
 };
 
 /* From `shrank` on, it is a struct history. */

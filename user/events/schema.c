@@ -79,8 +79,8 @@ FIELDS(carried_pool, OPTIONAL_ID(carried_pool.allocator, ID_ALLOCATOR),
 FIELDS(carried_block, OPTIONAL_ID(carried_block.stack, ID_STACK), NUMBER(carried_block.size),
        NEARBY(carried_block.born_ns), NUMBER(carried_block.step), NEARBY(carried_block.handle),
        ENUM(carried_block.kind, CARRIED_MAPPING + 1), NUMBER(carried_block.driver_tag),
-       ADDRESS(carried_block.address), TEXT(carried_block.owner),
-       TEXT(carried_block.operator_name));
+       ADDRESS(carried_block.address), TEXT(carried_block.owner), TEXT(carried_block.operator_name),
+       NUMBER(carried_block.heap));
 FIELDS(carried_site, OPTIONAL_ID(carried_site.stack, ID_STACK), NUMBER(carried_site.allocs),
        NUMBER(carried_site.allocated_bytes), NEARBY(carried_site.start_ns),
        NEARBY(carried_site.changed_ns), ENUM(carried_site.span_shift, 60),

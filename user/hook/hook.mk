@@ -14,7 +14,7 @@ $(SAMPLER): PRELOAD_FLAGS := -fasynchronous-unwind-tables -fno-builtin
 
 # Never unloaded, since others keep pointers into them. libdl is for older targets. The default
 # libraries would make them need glibc's loader by name, and a musl program would not start.
-$(HOOK) $(SAMPLER): $(wildcard user/hook/*.h bpf/hook_*.h bpf/sampler_abi.h)
+$(HOOK) $(SAMPLER): $(wildcard user/hook/*.h bpf/hook_*.h bpf/*_abi.h)
 	$(call step,CC)
 	$(Q)$(CC) $(C_FLAGS) $(CFLAGS) $(PRELOAD_FLAGS) -shared -fPIC -fvisibility=hidden -fno-plt \
 		-Wl,-z,now,-z,nodelete,-soname,$(@F) $(filter %.c,$^) \

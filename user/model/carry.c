@@ -61,6 +61,7 @@ static void restate_block(void *context, const struct block *block)
 		.address = block->address,
 		.size = block->size,
 		.handle = block->handle,
+		.heap = block->heap,
 		.born_ns = block->time_ns,
 		.owner = "",
 		.operator_name = "",
@@ -334,9 +335,12 @@ static void apply_block(struct pool *pool, const struct event *event)
 {
 	const struct event_carried_block *carried = &event->carried_block;
 	struct activity *activity = &pool->family->process->activity;
-	struct block block = { carried->address, carried->size,
-			       MIN(carried->born_ns, event->time_ns), .step = carried->step,
-			       .handle = carried->handle };
+	struct block block = { carried->address,
+			       carried->size,
+			       MIN(carried->born_ns, event->time_ns),
+			       .step = carried->step,
+			       .handle = carried->handle,
+			       .heap = carried->heap };
 	struct moment moment = { .time_ns = event->time_ns };
 
 	if (carried->kind == CARRIED_MAPPING) {

@@ -33,7 +33,6 @@ struct keeper {
 	uint64_t flushed_ns;
 	uint32_t exits;
 	size_t pools_over_threshold;
-	bool told_of_windows;
 
 	enum incident incident; /* that will end this period, or INCIDENTS */
 	uint64_t incident_ns;
@@ -114,7 +113,20 @@ void keeper_note(struct keeper *keeper, enum incident incident)
 	keeper->incident = MIN(keeper->incident, incident);
 }
 
-/* Whether there are new ones. By the peak, which a spike between two ticks also raises. */
+/*
+ * The peak, which a spike between two ticks also raises. A window shows only a little of a pool, so
+ * there the memory of the process that holds it stands in.
+ */
+static uint64_t size_for_threshold(const struct pool *pool)
+{
+	const struct process *process = pool->family->process;
+
+	if (family_traced_throughout(pool->family) || pool->device != DEVICE_HOST || process->ended)
+		return pool->peak_bytes;
+	return MAX(pool->peak_bytes, process->last_rss.anonymous_bytes);
+}
+
+/* Whether there are new ones. */
 static bool find_pools_over_threshold(struct keeper *keeper)
 {
 	uint64_t threshold = keeper->options.pool_threshold_bytes;
@@ -124,7 +136,7 @@ static bool find_pools_over_threshold(struct keeper *keeper)
 	array_for_each(process, keeper->model->processes)
 		array_for_each(pool, (*process)->pools)
 			keeper->pools_over_threshold +=
-				threshold && (*pool)->peak_bytes >= threshold;
+				threshold && size_for_threshold(*pool) >= threshold;
 	return keeper->pools_over_threshold > known;
 }
 
@@ -218,23 +230,11 @@ static void check_latency(struct keeper *keeper, const struct u64_list *packed)
 	histogram_clear(&latency);
 }
 
-static void warn_of_windows(struct keeper *keeper)
-{
-	if (keeper->options.pool_threshold_bytes && !keeper->told_of_windows)
-		log_warning(
-			"a pool is traced in windows, where --pool-threshold sees only what one window allocates; alert on tideline_target_resident_bytes, or pass --max-overhead off");
-	keeper->told_of_windows = true;
-}
-
 static void watch(struct keeper *keeper, const struct event *event)
 {
 	switch (event->kind) {
 	case EVENT_LOSS:
 		keeper->totals.lost.by_cause[event->loss.cause] += event->loss.count;
-		break;
-	case EVENT_WINDOW:
-		if (!event->window.open)
-			warn_of_windows(keeper);
 		break;
 	case EVENT_EXIT:
 		keeper->exits++;

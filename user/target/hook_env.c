@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/containers.h"
+#include "base/in_root.h"
 #include "bpf/hook_call.h"
 #include "bpf/sampler_abi.h"
 
@@ -92,14 +93,15 @@ static bool is_same_or_empty(const char *item, const char *ours)
  * The frameworks make every tool take the hook's file name, so only the contents tell. The names
  * that the hook exports lie near its start.
  */
-static bool is_other_library(const char *path)
+bool hook_env_is_other_tool(int root_fd, const char *value)
 {
-	int fd = path ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	int fd = value ? in_root_open(root_fd, value) : -1;
 	char start[16384];
 	ssize_t size;
 
+	/* The loader searches for it, or it is out of our reach: its name is all there is. */
 	if (fd < 0)
-		return false;
+		return value && *value && !has_file_name(value, HOOK_FILE_NAME);
 	size = pread(fd, start, sizeof(start), 0);
 	close(fd);
 	return size > 0 && !memmem(start, size, HOOK_CALL_SYMBOL, sizeof(HOOK_CALL_SYMBOL));
@@ -109,7 +111,7 @@ static void inject(char ***assignments, const char *name, const char *library, c
 {
 	const char *value = getenv(name);
 
-	if (hook_env_is_other_tool(value) || is_other_library(value))
+	if (hook_env_is_other_tool(AT_FDCWD, value))
 		log_warning("%s names another tool, '%s', which keeps it; %s, unless you unset it",
 			    name, value, loss);
 	else
@@ -189,9 +191,4 @@ void hook_env_free(char **assignments)
 	array_for_each(assignment, assignments)
 		free(*assignment);
 	arrfree(assignments);
-}
-
-bool hook_env_is_other_tool(const char *value)
-{
-	return value && *value && !has_file_name(value, HOOK_FILE_NAME);
 }

@@ -17,5 +17,5 @@ int hook_env_variables(char ***assignments);
 int hook_env_add_sampler(char ***assignments, uint64_t period);
 void hook_env_free(char **assignments);
 
-/* Whether an injection variable with this value, which may be NULL, is taken. */
-bool hook_env_is_other_tool(const char *value);
+/* Whether an injection variable with this value, which may be NULL, is taken in that root. */
+bool hook_env_is_other_tool(int root_fd, const char *value);

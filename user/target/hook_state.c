@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/containers.h"
 #include "bpf/hook_table.h"
 #include "target/hook_env.h"
 #include "target/peek.h"
+#include "target/proc.h"
 
 /* Twice what the hook can make. */
 #define MAX_DOMAINS 2048
@@ -123,14 +125,17 @@ static bool names_other_tool(pid_t pid)
 	static const char prefix[] = HOOK_MSTX_VARIABLE "=";
 	char *path = xasprintf("/proc/%d/environ", pid), *variable = NULL;
 	FILE *file = fopen(path, "re");
+	int root_fd = proc_open_root(pid);
 	bool other = false;
 	size_t room = 0;
 
 	while (file && getdelim(&variable, &room, '\0', file) > 0)
 		if (!strncmp(variable, prefix, strlen(prefix)))
-			other = hook_env_is_other_tool(variable + strlen(prefix));
+			other = hook_env_is_other_tool(root_fd, variable + strlen(prefix));
 	if (file)
 		fclose(file);
+	if (root_fd >= 0)
+		close(root_fd);
 	free(variable);
 	free(path);
 	return other;

@@ -81,7 +81,7 @@ void console_free(struct console *console)
 
 int console_divert_command(struct console *console)
 {
-	char *path = console_new_path("log");
+	char *path = out_file_new_name("log");
 	int output = out_file_create(path, 0600, false), input;
 
 	if (output < 0) {
@@ -130,20 +130,4 @@ char *console_recent_message(struct console *console)
 	}
 	funlockfile(stderr);
 	return message;
-}
-
-char *console_new_path(const char *extension)
-{
-	time_t now = time(NULL);
-	struct stat status;
-	struct tm local;
-	char stem[64], *path;
-
-	strftime(stem, sizeof(stem), "tideline-%Y%m%d-%H%M%S", localtime_r(&now, &local));
-	path = xasprintf("%s.%s", stem, extension);
-	for (int number = 2; !lstat(path, &status); number++) {
-		free(path);
-		path = xasprintf("%s-%d.%s", stem, number, extension);
-	}
-	return path;
 }

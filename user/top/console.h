@@ -21,6 +21,3 @@ void console_end_diversion(struct console *console);
 void console_hold(struct console *console, bool hold);
 /* The last message, for some seconds after it came; else NULL. The caller frees it. */
 char *console_recent_message(struct console *console);
-
-/* "tideline-DATE-TIME.EXTENSION", numbered if that exists. The caller frees it. */
-char *console_new_path(const char *extension);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/out_file.h"
 #include "output/layout.h"
 #include "output/wording.h"
 
@@ -293,7 +294,7 @@ static void sort(struct view *view, enum site_order order)
 
 static void save(struct view *view)
 {
-	char *path = console_new_path("tide");
+	char *path = out_file_new_name("tide");
 
 	if (!monitor_save(view->monitor, path))
 		log_info("saved %s; `tideline report` reads it", path);

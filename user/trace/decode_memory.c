@@ -85,6 +85,29 @@ static bool read_device(enum device_rule rule, const uint32_t detail[4], struct 
 	return true;
 }
 
+static void deliver_block(struct process *process, const struct record *head,
+			  const struct event *event)
+{
+	struct physical *physical = process->physical[head->channel];
+
+	if (physical && event->kind != EVENT_ALLOC_FAILED)
+		physical_pass(physical, event, &process->context->emitter.sink);
+	else
+		decode_deliver(process, event);
+}
+
+static void follow_physical(struct process *process, const struct device_alloc_record *record,
+			    enum physical_call kind, const struct event *call)
+{
+	struct physical **physical = &process->physical[record->alloc.head.channel];
+
+	*physical = *physical ?: physical_new();
+	if (call->kind != EVENT_ALLOC_FAILED)
+		physical_follow(*physical, kind, call,
+				(uint64_t)record->detail[1] << 32 | record->detail[0],
+				&process->context->emitter.sink);
+}
+
 void decode_device_alloc(struct process *process, const struct device_alloc_record *record,
 			 uint32_t stack)
 {
@@ -97,8 +120,10 @@ void decode_device_alloc(struct process *process, const struct device_alloc_reco
 	bool asked_nothing =
 		!alloc->address && !alloc->size && !(row->shape.flags & CALL_SIZE_INDIRECT);
 
-	if (read_device(row->device, record->detail, &event.alloc) && !asked_nothing)
-		decode_deliver(process, &event);
+	if (row->physical)
+		follow_physical(process, record, row->physical, &event);
+	else if (read_device(row->device, record->detail, &event.alloc) && !asked_nothing)
+		deliver_block(process, &alloc->head, &event);
 }
 
 void decode_free(struct process *process, const struct free_record *record)
@@ -111,7 +136,7 @@ void decode_free(struct process *process, const struct free_record *record)
 	event.free = (struct event_free){ channel_allocator(record->head.channel),
 					  kind == RECORD_FREE_TENTATIVE, record->address };
 	if (has_weight(process, &record->head))
-		decode_deliver(process, &event);
+		deliver_block(process, &record->head, &event);
 }
 
 void decode_usage(struct process *process, const struct usage_record *record, uint32_t stack)

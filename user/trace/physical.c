@@ -92,7 +92,7 @@ static void map(struct physical *physical, uint64_t start, uint64_t end, uint64_
 }
 
 void physical_follow(struct physical *physical, enum physical_call kind, const struct event *call,
-		     uint64_t operand, const struct event_sink *sink)
+		     uint64_t handle, const struct event_sink *sink)
 {
 	uint64_t start = call->alloc.address, end = start + call->alloc.size;
 	struct unmapping unmapping = { physical, call, sink };
@@ -105,14 +105,14 @@ void physical_follow(struct physical *physical, enum physical_call kind, const s
 		/* Under a new mapping there is only one whose end was lost. */
 		unmap(&unmapping, start, end);
 		if (kind == PHYSICAL_MAP && start < end)
-			map(physical, start, end, operand);
+			map(physical, start, end, handle);
 		break;
 	case PHYSICAL_UNMAP_ONE:
 		if ((mapping = range_map_find(physical->mappings, start)))
 			unmap(&unmapping, mapping->start, mapping->end);
 		break;
 	case PHYSICAL_RETAIN:
-		if ((memory = memory_of(physical, range_map_find(physical->mappings, operand))))
+		if ((memory = memory_of(physical, range_map_find(physical->mappings, start))))
 			memory->references++;
 		break;
 	case PHYSICAL_NONE:
@@ -124,7 +124,7 @@ void physical_pass(struct physical *physical, const struct event *event,
 		   const struct event_sink *sink)
 {
 	uint64_t handle = event->kind == EVENT_ALLOC ? event->alloc.address : event->free.address;
-	struct memory *memory = physical ? hmgetp_null(physical->memories, handle) : NULL;
+	struct memory *memory = hmgetp_null(physical->memories, handle);
 
 	if (memory && event->kind == EVENT_ALLOC) {
 		/* An unmapping is seen at its return, and another thread got the handle before

@@ -21,10 +21,10 @@ struct physical;
 struct physical *physical_new(void);
 void physical_free(struct physical *physical); /* NULL is fine */
 
-/* `call` is an EVENT_ALLOC with the call's address and size; operand is the handle or the address.
+/* `call` is an EVENT_ALLOC with the call's address and size; only a map has a handle.
  */
 void physical_follow(struct physical *physical, enum physical_call kind, const struct event *call,
-		     uint64_t operand, const struct event_sink *sink);
-/* Delivers an allocation, a free or its undoing, unless that changes nothing yet. NULL is fine. */
+		     uint64_t handle, const struct event_sink *sink);
+/* Delivers an allocation, a free or its undoing, unless that changes nothing yet. */
 void physical_pass(struct physical *physical, const struct event *event,
 		   const struct event_sink *sink);

@@ -15,6 +15,11 @@
 			    .result = 1, .size = 2, .detail = 3 }
 #define PITCHED           { ACTION_ALLOCATE, CALL_RETURNS_STATUS | CALL_SIZE_INDIRECT, \
 			    .result = 1, .size = 2, .count = 4 }
+/* These are sent as allocations, which need a size even where it is not used. */
+#define MAPS              WITH_STATUS(.given = 1, .size = 2, .detail = 4), .physical = PHYSICAL_MAP
+#define UNMAPS_SPAN       WITH_STATUS(.given = 1, .size = 2), .physical = PHYSICAL_UNMAP
+#define UNMAPS_ONE        WITH_STATUS(.given = 1, .size = 1), .physical = PHYSICAL_UNMAP_ONE
+#define RETAINS(address)  WITH_STATUS(.given = address, .size = address), .physical = PHYSICAL_RETAIN
 #define MSTX(call)        { ACTION_MSTX, .mstx_call = call }
 #define MSTX_DOMAIN(call) { ACTION_MSTX, CALL_NAMES_DOMAIN, .mstx_call = call }
 
@@ -103,6 +108,9 @@ const struct probe_row builtin_probe_rows[] = {
 	HAL("halMemFreeInner",    RELEASES),
 	HAL("halMemRelease",      RELEASES),
 	HAL("halMemReleaseInner", RELEASES),
+	HAL("halMemMap",          MAPS),
+	HAL("halMemUnmap",        UNMAPS_ONE),
+	HAL("halMemRetainAllocationHandle", RETAINS(2)),
 
 	ACL("aclrtMalloc",              STORES(2), DEVICE_NOT_NAMED),
 	ACL("aclrtMallocAlign32",       STORES(2), DEVICE_NOT_NAMED),
@@ -118,6 +126,10 @@ const struct probe_row builtin_probe_rows[] = {
 	ACL("aclrtFreeHost",            RELEASES),
 	ACL("aclrtFreeHostWithDevSync", RELEASES),
 	ACL("aclrtHostUnregister",      RELEASES),
+	ACL("aclrtMapMem",              MAPS),
+	ACL("aclrtMemMapNoAccess",      MAPS),
+	ACL("aclrtUnmapMem",            UNMAPS_ONE),
+	ACL("aclrtMemRetainAllocationHandle", RETAINS(1)),
 
 	/* One level: a runtime call hides the driver call that it makes. */
 	CUDA("cuMemAlloc_v2",                STORES(2), DEVICE_NOT_NAMED),
@@ -137,6 +149,9 @@ const struct probe_row builtin_probe_rows[] = {
 	CUDA("cuMemRelease",                 RELEASES),
 	CUDA("cuMemFreeHost",                RELEASES),
 	CUDA("cuMemHostUnregister",          RELEASES),
+	CUDA("cuMemMap",                     MAPS),
+	CUDA("cuMemUnmap",                   UNMAPS_SPAN),
+	CUDA("cuMemRetainAllocationHandle",  RETAINS(2)),
 	CUDA("cudaMalloc",                   STORES(2), DEVICE_NOT_NAMED),
 	CUDA("cudaMallocManaged",            STORES(2), DEVICE_NOT_NAMED),
 	CUDA("cudaMallocAsync",              STORES(2), DEVICE_NOT_NAMED),

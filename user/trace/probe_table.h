@@ -5,6 +5,7 @@
 
 #include "bpf/wire.h"
 #include "events/event.h"
+#include "trace/physical.h"
 
 #define CHANNEL_BIT(channel) (1U << (channel))
 #define DEVICE_RUNTIME_CHANNELS \
@@ -31,6 +32,7 @@ struct probe_row {
 	enum channel channel;
 	struct call_shape shape;
 	enum device_rule device;
+	enum physical_call physical;
 	uint8_t traits; /* enum row_trait */
 	bool was_found;
 };

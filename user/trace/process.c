@@ -322,8 +322,17 @@ int process_attach(struct process *process)
 	return result;
 }
 
+static void forget_physical(struct process *process)
+{
+	for (int channel = 0; channel < CHANNELS; channel++) {
+		physical_free(process->physical[channel]);
+		process->physical[channel] = NULL;
+	}
+}
+
 static void reset_address_space(struct process *process)
 {
+	forget_physical(process);
 	pages_free(process->pages);
 	process->pages = NULL;
 	code_map_free(process->code);
@@ -378,6 +387,7 @@ void process_after_anchor_exit(struct process *process, uint64_t time_ns)
 		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
 		"Thread %d exited and took the probes with it, so they were set again; what happened in between is not known.",
 		anchor);
+	forget_physical(process);
 	replace_probes(process);
 	/* The exit probe runs while the thread still looks alive. */
 	for (int tries = 0; tries < 100 && proc_live_thread(process->options.pid) == anchor;
@@ -427,6 +437,7 @@ void process_close(struct process *process)
 		attachment->module->users--;
 	arrfree(process->attachments);
 	free(process->unseen_io);
+	forget_physical(process);
 	pages_free(process->pages);
 	code_map_free(process->code);
 	range_map_free(process->file_ranges);

@@ -7,6 +7,7 @@
 #include "trace/code_map.h"
 #include "trace/emitter.h"
 #include "trace/pages.h"
+#include "trace/physical.h"
 #include "trace/probes.h"
 #include "trace/sampling.h"
 #include "trace/trap_costs.h"
@@ -51,6 +52,7 @@ struct process {
 	struct process_options options;
 	uint32_t slot_index;
 	struct process_slot *slot;
+	struct physical *physical[CHANNELS]; /* once one has mapped any */
 	int pid_fd;
 	int root_fd;
 	pid_t live_tid;

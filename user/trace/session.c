@@ -106,6 +106,7 @@ static int open_tracer(struct session *session)
 	const struct session_options *options = session->options;
 	struct tracer_options tracer = options->tracer;
 
+	tracer.io_only = !options->pids && !options->command && !session->finder;
 	tracer.level = options->level;
 	tracer.no_syscall_tracepoints = options->no_syscall_tracepoints;
 	tracer.max_overhead = options->max_overhead.is_given ? options->max_overhead.share

@@ -77,18 +77,14 @@ static struct probes_options needed_probes(const struct tracer_options *options,
 					pages, options->ring_shards };
 }
 
-int tracer_open(const struct tracer_options *options, struct tracer **out)
+static int load_probes(struct tracer *tracer, const struct tracer_options *options)
 {
-	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
 	struct process_context *context = &tracer->context;
 	bool multi = uses_uprobe_multi(options);
 	bool allow_return_probes = tracer_may_use_return_probes(options);
 	struct probes_options needed = needed_probes(options, multi);
 	int err;
 
-	raise_file_limit();
-	tracer->options = *options;
-	context->table = options->table;
 	context->follow_children = !options->no_children;
 	context->uprobe_multi = multi;
 	context->sample = options->sample;
@@ -101,6 +97,18 @@ int tracer_open(const struct tracer_options *options, struct tracer **out)
 	if (!err && needed.pages && (err = probes_attach_mappings(context->probes)))
 		log_error(err, "--level pages needs the syscall tracepoints (%s): %s",
 			  strerror(-err), attach_tracefs_advice);
+	return err;
+}
+
+int tracer_open(const struct tracer_options *options, struct tracer **out)
+{
+	struct tracer *tracer = xcalloc(1, sizeof(*tracer));
+	int err;
+
+	raise_file_limit();
+	tracer->options = *options;
+	tracer->context.table = options->table;
+	err = options->io_only ? 0 : load_probes(tracer, options);
 	if (err) {
 		tracer_close(tracer);
 		return err;
@@ -339,7 +347,7 @@ static bool is_due(uint64_t *next_ns, uint64_t period_ns)
 	return true;
 }
 
-void tracer_poll(struct tracer *tracer)
+static void poll_processes(struct tracer *tracer)
 {
 	bool sample = is_due(&tracer->next_sample_ns, SAMPLE_PERIOD_NS);
 	bool budget = tracer->options.measures_overhead &&
@@ -381,13 +389,19 @@ void tracer_poll(struct tracer *tracer)
 		emit_missed(tracer);
 		modules_sweep(tracer->context.modules);
 	}
-	block_tracer_poll(tracer->block);
 	stacks_emit_names(tracer->drain.stacks, false, clock_now_ns());
+}
+
+void tracer_poll(struct tracer *tracer)
+{
+	if (!tracer->options.io_only)
+		poll_processes(tracer);
+	block_tracer_poll(tracer->block);
 }
 
 int tracer_fd(const struct tracer *tracer)
 {
-	return tracer->context.probes->urgent_fd;
+	return tracer->options.io_only ? -1 : tracer->context.probes->urgent_fd;
 }
 
 bool tracer_claim_signal(struct tracer *tracer, pid_t tid)
@@ -423,10 +437,9 @@ void tracer_freeze(struct tracer *tracer)
 		__atomic_store_n(&(*process)->slot->open, 0, __ATOMIC_SEQ_CST);
 }
 
-void tracer_stop(struct tracer *tracer)
+static void stop_processes(struct tracer *tracer)
 {
 	struct process_context *context = &tracer->context;
-	uint64_t stopped_ns;
 	size_t row = 0;
 
 	tracer_freeze(tracer);
@@ -444,9 +457,18 @@ void tracer_stop(struct tracer *tracer)
 			    "%s was not traced, so its pool is wrong or missing: %s.", symbol,
 			    survey_unfound_advice);
 	emit_missed(tracer);
+}
+
+void tracer_stop(struct tracer *tracer)
+{
+	uint64_t stopped_ns;
+
+	if (!tracer->options.io_only)
+		stop_processes(tracer);
 	if (tracer->block)
 		block_tracer_stop(tracer->block);
 	stopped_ns = clock_now_ns();
-	stacks_emit_names(tracer->drain.stacks, true, stopped_ns);
-	emit_at(&context->emitter, stopped_ns, &(struct event){ .kind = EVENT_STOP });
+	if (!tracer->options.io_only)
+		stacks_emit_names(tracer->drain.stacks, true, stopped_ns);
+	emit_at(&tracer->context.emitter, stopped_ns, &(struct event){ .kind = EVENT_STOP });
 }

@@ -17,6 +17,7 @@ struct tracer_options {
 	bool force_perf_events;
 	bool no_return_probes;
 	bool no_children;
+	bool io_only; /* no process will be added, so nothing is loaded for one */
 	enum trace_level level;
 	struct sample_option sample;
 	bool no_syscall_tracepoints; /* at TRACE_HEAP, leave mmap alone */
