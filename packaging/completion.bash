@@ -9,6 +9,7 @@ _tideline_choices() {
 	export--format) echo chrome html pprof folded memscope-csv ;;
 	env--format) echo shell systemd docker ;;
 	io--by) echo process cgroup ;;
+	*--sample) echo 512k off ;;
 	*--max-overhead) echo off ;;
 	esac
 }

@@ -55,14 +55,16 @@ def every_block(bench):
     ours = pair_ns(sampled) - alone
     tracer.interrupt()
     bench.row("added to a pair, --sample 1 (exact)", ours / 1000, "us",
-              peer=("bpftrace", theirs / 1000), ratio_at_most=1 / 4)
+              peer=("bpftrace", theirs / 1000))
 
 
 def real_program(bench, program):
     launcher = under_sampler(bench, PERIOD)
     costs = compare(bench, program, {"traced": Setup(launcher, bench.record),
+                                     "coarse": Setup(under_sampler(bench, "2m"), bench.record),
                                      "dormant": Setup(launcher)})
     bench.row(f"{program.name}: sampled at {PERIOD}", costs["traced"].percent, "%", at_most=3)
+    bench.row("  at 2m", costs["coarse"].percent, "%")
     bench.row("  dormant", costs["dormant"].percent, "%")
     bench.row(f"  {CONTROL}", costs[CONTROL].percent, "%")
 

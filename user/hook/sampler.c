@@ -4,8 +4,7 @@
 #include <errno.h>
 #include <link.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <time.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "hook/sampler_gap.h"
@@ -13,10 +12,12 @@
 OLDEST(dlerror);
 OLDEST(dlsym);
 
+/* NOLINTBEGIN(bugprone-reserved-identifier) */
 /* What pthread_atfork() calls in glibc. Weak, as musl has none and must still load us. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *owner)
 	__attribute__((weak));
+size_t __sanitizer_get_allocated_size(const void *block) __attribute__((weak));
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 __thread struct sampler_thread sampler_thread __attribute__((tls_model("initial-exec")));
 
@@ -40,29 +41,33 @@ static uint64_t period_asked_for(void)
 	return !*text && period && period <= SAMPLER_MAX_PERIOD ? period : SAMPLER_DEFAULT_PERIOD;
 }
 
-/* Also in a forked child, which would otherwise pick the very blocks that its siblings do. */
-static void seed_process(void)
+/* Each child would otherwise pick the very blocks that its siblings do. */
+static void before_fork(void)
 {
-	int saved_errno = errno;
-	struct timespec now = { 0 };
-
-	/* clock_gettime() may be interposed by code that allocates. */
-	syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
-	process_seed = sampler_random(&process_seed) ^ (uintptr_t)&now << 16 ^
-		       (now.tv_sec * 1000000000ULL + now.tv_nsec);
-	sampler_thread.gap = sampler_thread.seed = 0;
-	errno = saved_errno;
+	__atomic_add_fetch(&process_seed, 1, __ATOMIC_RELAXED);
 }
 
-/* The loader allocates before the C library has the environment. */
+static void in_child(void)
+{
+	process_seed = ~process_seed;
+	process_seed = sampler_random(&process_seed);
+	sampler_thread.gap = sampler_thread.seed = 0;
+}
+
+/* It makes no system call, which a seccomp filter might kill the program for. */
 static uint64_t start(void)
 {
+	const uint32_t *noise;
 	uint64_t period;
 
-	if (!environ)
+	/* The loader allocates before the C library has the environment. A sanitizer allocates
+	 * behind our back, and would take the blocks in our table for reachable. */
+	if (!environ || __sanitizer_get_allocated_size)
 		return 0;
 	period = period_asked_for();
-	seed_process();
+	/* Folded, so that the choice of samples gives away no stack canary. */
+	noise = (const uint32_t *)getauxval(AT_RANDOM);
+	process_seed = (uint64_t)(noise[0] ^ noise[1] ^ noise[2] ^ noise[3]) << 32;
 	__atomic_store_n(&state.period, period, __ATOMIC_RELEASE);
 	probe_site(SAMPLER_STARTED, NULL, period);
 	return period;
@@ -95,6 +100,7 @@ void *sampler_pick(void *block, size_t size, bool is_basic)
 		period = start();
 	if (!period || thread->is_setting_up) {
 		thread->seed = 0;
+		thread->last = NULL;
 		return block;
 	}
 	if (!is_picked(thread, size, period))
@@ -187,7 +193,7 @@ __attribute__((constructor)) static void set_up(void)
 	if (state.period)
 		sampler_bind_jemalloc();
 	if (__register_atfork)
-		__register_atfork(NULL, NULL, seed_process, NULL);
+		__register_atfork(before_fork, NULL, in_child, NULL);
 	sampler_thread.is_setting_up = false;
 	errno = saved_errno;
 }

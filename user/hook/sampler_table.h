@@ -14,12 +14,12 @@
 /* How many entries have each hash. */
 extern uint16_t sampler_filter[SAMPLER_FILTER_SIZE];
 
-/* Neighbours share a cache line, so that a hot heap keeps little of the filter hot. */
+/* Neighbours share a counter, so that a hot heap keeps little of the filter in the cache. */
 static inline uint16_t *sampler_filter_of(const void *block)
 {
 	uintptr_t address = (uintptr_t)block;
 
-	return &sampler_filter[(address >> 4 ^ address >> 20) % SAMPLER_FILTER_SIZE];
+	return &sampler_filter[(address >> 8 ^ address >> 24) % SAMPLER_FILTER_SIZE];
 }
 
 static inline bool sampler_table_may_have(const void *block)

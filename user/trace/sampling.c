@@ -14,7 +14,7 @@ const char sampling_absent_advice[] =
 const char sampling_unloaded_advice[] =
 	"the sampler is not loaded into a static or set-id program, or where LD_PRELOAD is replaced; leave out --sample to probe its allocator";
 const char sampling_bypassed_advice[] =
-	"its malloc does not reach the sampler, being in the executable or earlier in LD_PRELOAD; leave out --sample to probe that allocator";
+	"its malloc does not reach the sampler, being in the executable, earlier in LD_PRELOAD or a sanitizer's; leave out --sample to probe that allocator";
 const char sampling_partial_advice[] =
 	"it has or calls an allocator under other names than malloc, whose blocks the sampler does not see; --sample off probes it";
 
