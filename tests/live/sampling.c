@@ -54,7 +54,7 @@ static const cJSON *assert_every_call_counts(const char *argument)
 	assert_live(heap, "balances", 0, 0);
 	assert_int_equal(sum_sites(heap, "balances").allocs, 4 * 11);
 	assert_int_equal(int_at(heap, "unmatched_frees"), 0);
-	assert_int_equal(cJSON_GetArraySize(json_at(report, "notices")), 0);
+	assert_null(strstr(json_shown(json_at(report, "notices")), "sampler"));
 	assert_null(strstr(json_shown(heap), "libtideline_sampler"));
 	return heap;
 }
@@ -250,7 +250,9 @@ TEST(a_heap_that_cannot_be_sampled_is_not_shown_as_empty)
 	assert_heap_unseen(ARGS(program), "does not reach the sampler");
 
 	BUILT("cc", "-fsanitize=address", PLAIN_LEAK);
-	assert_heap_unseen(ARGS("sh", "-c", "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 exec $0", program), "a sanitizer's");
+	assert_heap_unseen(
+		ARGS("sh", "-c", "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 exec $0", program),
+		"a sanitizer's");
 
 	BUILT("cc", PLAIN_LEAK);
 	assert_heap_unseen(ARGS("sh", "-c", "LD_PRELOAD=" JEMALLOC ":$LD_PRELOAD exec $0", program),

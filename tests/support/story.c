@@ -32,8 +32,8 @@ void story_process(struct story *story, uint32_t pid, const char *name)
 				.name = name,
 				.command_line = name,
 				.addresses = "" });
-	story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
-	story_tell(story, EVENT_WINDOW, .window = { MMAP, true });
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
+	story_tell(story, EVENT_WINDOW, .window = { MMAP, .open = true });
 }
 
 struct story *story_begin_on(const char *host, uint64_t start_unix_ns)

@@ -156,10 +156,10 @@ static struct story *windowed_story(void)
 	for (uint64_t block = 0; block < 40; block++) {
 		story->now_ns = block / 10 * 10 * NS_PER_SEC + (block % 10 + 1) * 300 * NS_PER_MS;
 		if (block && block % 10 == 0)
-			story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+			story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 		story_alloc(story, HEAP, stack, (block + 1) * MIB, MIB);
 		if (block % 10 == 9)
-			story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+			story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 	}
 	story_tell(story, EVENT_LOSS, .loss = { LOSS_RING_FULL, SOURCE_ALLOCATOR, HEAP, 3 });
 	story->now_ns += NS_PER_SEC;

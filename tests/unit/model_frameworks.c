@@ -457,7 +457,7 @@ TEST(a_failure_keeps_the_state_of_its_moment)
 	uint32_t stack = story_stack(story, "grow_cache");
 	const cJSON *report, *failure, *then;
 
-	story_tell(story, EVENT_WINDOW, .window = { HAL, true });
+	story_tell(story, EVENT_WINDOW, .window = { HAL, .open = true });
 	for (uint64_t i = 1; i <= 30; i++)
 		story_tell(
 			story, EVENT_ALLOC,

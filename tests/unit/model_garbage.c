@@ -52,8 +52,8 @@ static struct event garbage(uint64_t *seed)
 		{ EVENT_POOL_TOTALS, .pool_totals = { allocator, device, a, b } },
 		{ EVENT_RSS, .rss = { a, b, 0 } },
 		/* The rest are rare. */
-		{ EVENT_WINDOW, .window = { allocator, below(seed, 3) != 0 } },
-		{ EVENT_WINDOW, .window = { allocator, flag } },
+		{ EVENT_WINDOW, .window = { allocator, .open = below(seed, 3) != 0 } },
+		{ EVENT_WINDOW, .window = { allocator, .open = flag } },
 		{ flag ? EVENT_EXEC : EVENT_PROCESS, .process = process },
 		{ EVENT_EXIT, .exit = { id, (uint32_t)a } },
 	};

@@ -162,9 +162,9 @@ TEST(a_block_that_was_live_when_a_window_ended_is_never_a_leak)
 	const cJSON *report, *pool;
 
 	for (int window = 0; window < 3; window++) {
-		story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 		leak_for_a_second(story, work);
-		story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 		story_alloc(story, HEAP, 0, 16, 1);
 		story->now_ns += NS_PER_SEC;
 	}
@@ -186,7 +186,7 @@ TEST(sites_whose_early_blocks_outlive_window_after_window_come_first)
 
 	/* The capture ends just after a fifth window has opened. */
 	for (int window = 0; window < 5; window++) {
-		story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+		story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 		if (window % 4 == 0)
 			story_alloc(story, HEAP, once, 16, GIB);
 		for (uint64_t i = 1; i <= (window < 4 ? 300 : 5); i++) {
@@ -196,7 +196,7 @@ TEST(sites_whose_early_blocks_outlive_window_after_window_come_first)
 			story->now_ns += 10 * NS_PER_MS;
 		}
 		if (window < 4) {
-			story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+			story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 			story->now_ns += 27 * NS_PER_SEC;
 		}
 	}

@@ -62,7 +62,7 @@ TEST(rates_are_of_the_time_that_was_traced)
 
 	churn(story, churns, 300);
 	story->now_ns = 3100 * NS_PER_MS;
-	story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
 	heap = look_at(watched, 4000)->pools;
 	assert_true(heap->in_windows);
 	assert_float_equal(heap->allocs_per_s, 3000, 0.01);
