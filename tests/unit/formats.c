@@ -156,6 +156,16 @@ TEST(folded_stacks_are_merged_and_weighed)
 			    "main;reserve 1\n");
 }
 
+TEST(an_empty_list_of_stacks_is_explained)
+{
+	struct story *story = story_begin();
+
+	story_alloc(story, HEAP, story_stack(story, "brief"), 16, 8);
+	story_free(story, HEAP, 16);
+	assert_contains(child_err(child_expect(EXPORT(story, "folded", "-o", "-"), 0)),
+			"--weight peak-bytes");
+}
+
 TEST(without_a_heap_the_largest_pool_is_chosen_in_every_process_and_device)
 {
 	struct story *story = story_begin();
@@ -363,6 +373,7 @@ int main(void)
 		SCOPED_TEST(a_profile_has_stacks_labels_and_one_layer),
 		SCOPED_TEST(losses_are_told_beside_the_figures),
 		SCOPED_TEST(folded_stacks_are_merged_and_weighed),
+		SCOPED_TEST(an_empty_list_of_stacks_is_explained),
 		SCOPED_TEST(without_a_heap_the_largest_pool_is_chosen_in_every_process_and_device),
 		SCOPED_TEST(the_dump_has_memscopes_columns_and_rows),
 		SCOPED_TEST(the_dump_closes_each_block_once_and_marks_every_device),

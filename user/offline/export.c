@@ -80,11 +80,22 @@ int export_pprof(const struct export_job *job)
 	return finish(&export, err);
 }
 
+static bool holds_memory(const struct pool_choice *choice)
+{
+	array_for_each(pool, choice->pools)
+		if ((*pool)->live_blocks)
+			return true;
+	return false;
+}
+
 int export_folded(const struct export_job *job)
 {
 	struct pool_export export = { .job = job };
 	int err = out_file_open(job->output, &export.file) ?: load(&export) ?: choose(&export);
 
+	if (!err && job->weight <= FOLDED_LIVE_BLOCKS && !holds_memory(&export.choice))
+		log_warning(
+			"nothing is live at the end, so there is no stack to write; try --weight peak-bytes");
 	if (!err)
 		folded_print(&export.choice, job->weight, out_file_stream(export.file));
 	return finish(&export, err);
