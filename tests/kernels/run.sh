@@ -11,7 +11,8 @@ PATH=$PATH:/usr/sbin:/sbin
 # shellcheck source=tests/kernels/debian.sh
 . "$(dirname "$0")/debian.sh"
 
-MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 overlay mq-deadline crc32c_generic lzo-rle)
+MODULES=(loop dm-mod dm-delay null_blk zram fuse ext4 overlay mq-deadline crc32c_generic lzo-rle
+	raid0 raid1 nvme)
 TOOLS=(busybox dmsetup fio mkfs.ext4)
 
 architecture_of() {
@@ -113,6 +114,10 @@ boot() {
 		machine=(qemu-system-x86_64 -device "isa-serial,chardev=tests,index=1")
 		options+=" console=ttyS0 TESTS_PORT=/dev/ttyS1 tsc=reliable no_timer_check"
 	fi
+	# One NVMe namespace, which stores nothing, behind two controllers: a multipath disk.
+	machine+=(-device "nvme-subsys,id=shelf" -device "nvme,subsys=shelf,serial=tideline"
+		-device "nvme,subsys=shelf,serial=tideline" -device "nvme-ns,drive=nothing,shared=on"
+		-blockdev "null-co,node-name=nothing,read-zeroes=on")
 	[[ $1 = 6.12* ]] && options+=" preempt=full"
 	cat "$work/$(architecture_of "$1").cpio" "$cache/$1/modules.cpio" >"$work/$1.cpio"
 	# With a thread for each CPU, QEMU 7.2 can keep running code that the kernel has since
