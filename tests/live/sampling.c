@@ -255,7 +255,7 @@ TEST(a_heap_that_cannot_be_sampled_is_not_shown_as_empty)
 		"a sanitizer's");
 
 	BUILT("cc", PLAIN_LEAK);
-	assert_heap_unseen(ARGS("sh", "-c", "LD_PRELOAD=" JEMALLOC ":$LD_PRELOAD exec $0", program),
+	assert_heap_unseen(ARGS("sh", "-c", "LD_PRELOAD=$1:$LD_PRELOAD exec $0", program, JEMALLOC),
 			   "does not reach the sampler");
 	assert_int_equal(chmod(program, 04755), 0);
 	assert_heap_unseen(ARGS(program), "static or set-id");
@@ -269,7 +269,7 @@ TEST(an_allocator_under_other_names_is_pointed_out)
 
 	assert_contains(json_shown(json_at(launched(ARGS(program), EVERY_BLOCK), "notices")),
 			"under other names");
-	BUILT("cc", "-Dmalloc=mi_malloc", PLAIN_LEAK, "-l:" MIMALLOC);
+	BUILT("cc", "-Dmalloc=mi_malloc", PLAIN_LEAK, "-l:libmimalloc.so.2");
 	assert_contains(json_shown(json_at(launched(ARGS(program), EVERY_BLOCK), "notices")),
 			"under other names");
 }

@@ -166,9 +166,10 @@ static void tell_site(struct story *story, uint64_t *seed, double level, double 
 {
 	uint32_t stack = story_stack(story, "make main");
 	uint64_t *live = NULL, address = (uint64_t)stack << 32;
+	double unfilled = level;
 
 	story->now_ns = NS_PER_SEC;
-	for (double at = -log(chance(seed)); at < level; at -= log(chance(seed))) {
+	while ((unfilled += log(chance(seed))) > 0) {
 		arrput(live, address += 64);
 		story_alloc(story, HEAP, stack, address, 64);
 	}

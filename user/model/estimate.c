@@ -25,7 +25,7 @@ struct estimate estimate_block(uint64_t period, const struct block *block)
 	if (chance == 1)
 		return (struct estimate){ block->size, 1, 0 };
 	return (struct estimate){ bytes + draw, 1 / chance + draw,
-				  bytes * bytes * (1 - chance) / period + 0.5 };
+				  round(bytes * bytes * (1 - chance) / period) };
 }
 
 /*

@@ -20,7 +20,7 @@ class Memory {
 			.on("click", (pool) => this.show(pool));
 		cards.append("strong").text((pool) => pool.name);
 		cards.append("span").attr("class", "quiet").text((pool) => pool.process);
-		cards.append("span").text((pool) => `${estimate(pool.bytes[LIVE], pool.live_error)} live, peak ${estimate(pool.peak_bytes, pool.peak_error)}`);
+		cards.append("span").text((pool) => `${estimate(pool.bytes[LIVE], pool.live_error)} live, peak ${pool.sampling ? "~" : ""}${bytes(pool.peak_bytes)}`);
 		cards.append("span").attr("class", (pool) => (pool.bytes[LEAKED] ? "bad" : "quiet"))
 			.text(verdictOn);
 		$("pools-note").text(sentences(
@@ -37,7 +37,8 @@ class Memory {
 				this.parentNode.scrollLeft = this.offsetLeft - innerWidth / 2;
 			});
 		d3.selectAll(".subject").text(subjectOf(pool));
-		drawWarnings($("caveats"), [...pool.caveats, pool.sampling].filter(Boolean));
+		drawWarnings($("caveats"), [...pool.caveats, ...(pool.sampling ?
+			[`${pool.sampling} It peaked at ${estimate(pool.peak_bytes, pool.peak_error)}.`] : [])]);
 		this.timeline.show(pool);
 		this.measureBy([LEAKED, endedEmpty(pool) ? AT_PEAK : LIVE].find((measure) => pool.bytes[measure]) ?? ALLOCATED);
 		this.map.show(pool);
