@@ -152,11 +152,11 @@ TEST(the_caching_allocator_reports_its_failure)
 	assert_int_equal(int_at(failure_of("torch", "fake_cuda_tensor"), "device"), 1);
 }
 
-static struct traced trace_busy_tensors(const char *preload)
+static struct traced trace_busy_tensors(const char *preload, const char *level)
 {
 	struct traced traced = traced_attach(ARGS("env", scope_printf("LD_PRELOAD=%s", preload),
 						  build_path("tests/workloads/client_tensors")),
-					     ARGS("--level", "heap", "--max-overhead", "0.5"));
+					     ARGS("--level", level, "--max-overhead", "0.5"));
 
 	child_send(traced.target, "\n");
 	return traced;
@@ -164,8 +164,9 @@ static struct traced trace_busy_tensors(const char *preload)
 
 TEST(only_without_a_device_do_tensors_share_the_heaps_windows)
 {
-	struct traced cpu = trace_busy_tensors("");
-	struct traced gpu = trace_busy_tensors(build_path("tests/workloads/libfake_cuda.so"));
+	struct traced cpu = trace_busy_tensors("", "heap");
+	struct traced gpu =
+		trace_busy_tensors(build_path("tests/workloads/libfake_cuda.so"), "heap");
 	const cJSON *pool;
 
 	child_await_err(cpu.tracer, "its torch pool is now traced in windows");
@@ -176,6 +177,16 @@ TEST(only_without_a_device_do_tensors_share_the_heaps_windows)
 	child_await_err(gpu.tracer, "which stay on");
 	assert_true(cJSON_IsNull(
 		json_at(pool_on(traced_interrupt(gpu), "torch", HOST_MEMORY), "windows")));
+}
+
+TEST(cpu_tensors_keep_to_the_budget_where_no_heap_is_traced)
+{
+	struct traced cpu = trace_busy_tensors("", "pools");
+	const cJSON *pool;
+
+	child_await_err(cpu.tracer, "its torch pool is now traced in windows");
+	pool = pool_on(traced_interrupt(cpu), "torch", HOST_MEMORY);
+	assert_int_equal(cJSON_GetArraySize(json_at(pool, "windows")), 1);
 }
 
 int main(void)
@@ -207,6 +218,7 @@ int main(void)
 	};
 	const struct CMUnitTest budget_tests[] = {
 		SCOPED_TEST(only_without_a_device_do_tensors_share_the_heaps_windows),
+		SCOPED_TEST(cpu_tensors_keep_to_the_budget_where_no_heap_is_traced),
 	};
 
 	return (in_guest() ? 0 : run_group(budget_tests, NULL)) + run_group(ascend_tests, ascend) +

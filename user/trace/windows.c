@@ -30,22 +30,33 @@ static void add_to_windows(struct process *process, uint32_t channel, const char
 		return;
 	process->windowed |= channel;
 	log_info(
-		"probes took %.0f%% of a thread of process %u, so its %s is now traced in windows that keep to %g%% on average; --max-overhead off keeps exact tracing, and --level pages costs far less",
+		"probes took %.0f%% of a thread of process %u, so its %s is now traced in windows that keep to %g%% on average; --max-overhead off keeps exact tracing%s",
 		100 * process->budget.recent_share, process->options.pid, what,
-		100 * process->budget.share);
+		100 * process->budget.share,
+		channel == HEAP_BIT ? ", and --level pages costs far less" : "");
 	emit_notice(
 		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
 		"The %s was traced in windows, to keep probes to %g%% of any thread's time. --max-overhead off traces it throughout.",
 		what, 100 * process->budget.share);
 }
 
+/* Without a device, PyTorch's tensors are heap blocks by another name. */
+static bool traces_only_cpu_tensors(const struct process *process)
+{
+	return process->in_window & TORCH_BIT && !(process->in_window & DEVICE_RUNTIME_CHANNELS);
+}
+
+static void pause_tensors(struct drain *drain, struct process *process)
+{
+	add_to_windows(process, TORCH_BIT, "torch pool");
+	end_window(drain, process, TORCH_BIT);
+}
+
 /* The heap probes are off, and the others still leave nothing to be earned. */
 static void cut_further(struct drain *drain, struct process *process)
 {
-	/* Without a device, PyTorch's tensors are heap blocks by another name. */
-	if (process->in_window & TORCH_BIT && !(process->in_window & DEVICE_RUNTIME_CHANNELS)) {
-		add_to_windows(process, TORCH_BIT, "torch pool");
-		end_window(drain, process, TORCH_BIT);
+	if (traces_only_cpu_tensors(process)) {
+		pause_tensors(drain, process);
 	} else if (!process->has_explained_overspending) {
 		process->has_explained_overspending = true;
 		log_warning(
@@ -62,6 +73,9 @@ void windows_keep_budget(struct drain *drain, struct process *process, uint64_t 
 	if (process->in_window & HEAP_BIT && budget_is_spent(budget)) {
 		add_to_windows(process, HEAP_BIT, "heap");
 		end_window(drain, process, process->windowed);
+	} else if (!(process->windowed & HEAP_BIT) && traces_only_cpu_tensors(process) &&
+		   budget_is_spent(budget)) {
+		pause_tensors(drain, process);
 	} else if (process->paused && budget_is_earned(budget)) {
 		begin_window(process);
 	} else if (process->paused && now_ns > process->paused_ns + SETTLING_NS &&
