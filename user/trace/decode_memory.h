@@ -4,12 +4,18 @@
 #include "trace/process.h"
 #include "trace/stacks.h"
 
+/* A trap takes far longer, so finer times are noise, which would be half of a capture. */
+#define HEAP_TIME_GRAIN_NS 64
+
 /* The event of this kind that a record starts as. */
 static inline struct event decode_head(const struct process *process, const struct record *head,
 				       enum event_kind kind)
 {
-	return (struct event){ kind, process->options.pid, head->tid,
-			       .time_ns = emitter_time(&process->context->emitter, head->time_ns) };
+	uint64_t time_ns = emitter_time(&process->context->emitter, head->time_ns);
+
+	if (head->channel == CHANNEL_HEAP)
+		time_ns -= time_ns % HEAP_TIME_GRAIN_NS;
+	return (struct event){ kind, process->options.pid, head->tid, .time_ns = time_ns };
 }
 
 static inline void decode_deliver(const struct process *process, const struct event *event)
