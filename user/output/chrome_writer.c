@@ -13,6 +13,7 @@
 #include "base/units.h"
 
 #define BUFFER_SIZE (256 * KIB)
+#define MAX_DIGITS  20
 /* Past the kernel's PID_MAX_LIMIT, and round, so that it reads as made up. */
 #define FIRST_SPARE_ID 10000000
 
@@ -90,23 +91,39 @@ static inline void put_raw(struct chrome_writer *writer, const char *json)
 	put(writer, json, strlen(json));
 }
 
-static void put_decimal(struct chrome_writer *writer, bool negative, uint64_t digits, int decimals)
+static int count_digits(uint64_t value)
 {
-	char text[48], *end = text + sizeof(text), *first = end;
+	int count = 1;
+
+	for (uint64_t power = 10; count < MAX_DIGITS && value >= power; power *= 10)
+		count++;
+	return count;
+}
+
+/* In place, and from the end. */
+static inline void put_decimal(struct chrome_writer *writer, bool negative, uint64_t digits,
+			       int decimals)
+{
+	size_t size;
+	char *at;
 
 	for (; decimals && digits % 10 == 0; decimals--)
 		digits /= 10;
+	size = negative + MAX(count_digits(digits), decimals + 1) + (decimals > 0);
+	if (size > BUFFER_SIZE - writer->used)
+		flush(writer);
+	writer->used += size;
+	at = writer->buffer + writer->used;
 	if (decimals) {
 		for (; decimals; decimals--, digits /= 10)
-			*--first = '0' + digits % 10;
-		*--first = '.';
+			*--at = '0' + digits % 10;
+		*--at = '.';
 	}
 	do
-		*--first = '0' + digits % 10;
+		*--at = '0' + digits % 10;
 	while (digits /= 10);
 	if (negative)
-		*--first = '-';
-	put(writer, first, end - first);
+		*--at = '-';
 }
 
 static void put_fixed(struct chrome_writer *writer, int64_t value, int decimals)
