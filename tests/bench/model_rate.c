@@ -36,8 +36,8 @@ static void flush(struct feed *feed)
 {
 	uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	for (size_t i = 0; feed->model && i < feed->count; i += MODEL_BATCH)
-		model_apply_batch(feed->model, feed->batch + i, MIN(feed->count - i, MODEL_BATCH));
+	if (feed->model)
+		model_apply_batch(feed->model, feed->batch, feed->count, NULL);
 	for (size_t i = 0; feed->writer && i < feed->count; i++)
 		capture_writer_add(feed->writer, &feed->batch[i]);
 	feed->spent_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;

@@ -42,7 +42,7 @@ static void add_pool(struct census *census, const struct pool *pool, bool earlie
 {
 	uint64_t allocated_bytes = 0;
 
-	map_for_each(site, pool->sites) {
+	array_for_each(site, pool->sites) {
 		struct census_entry entry = {
 			.kind = CENSUS_SITE,
 			.pool = pool,

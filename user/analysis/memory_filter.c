@@ -208,7 +208,7 @@ static void sift_block(void *context, const struct block *block)
 struct sifted *sieve_sift(struct sieve *sieve, const struct pool *pool, uint64_t end_ns)
 {
 	struct sifted *sifted = xcalloc(1, sizeof(*sifted));
-	size_t count = hmlenu(pool->sites);
+	size_t count = arrlenu(pool->sites);
 
 	sifted->filter = sieve->filter;
 	sifted->pool = pool;

@@ -61,29 +61,43 @@ static uint64_t site_weight_growing_first(const struct site_summary *site)
 	return growing ? growing | 1ULL << 63 : site_weight_live(site);
 }
 
-static int compare_weights(const void *left, const void *right, void *weight_fn)
-{
-	const struct site_summary *a = *(void *const *)left, *b = *(void *const *)right;
-	site_weight_fn *weight = weight_fn;
-	int order = COMPARE(weight(b), weight(a));
+struct weighed_site {
+	uint64_t weight;
+	uint64_t bytes_at_peak;
+	const struct site_summary *site;
+};
 
-	if (!order)
-		order = COMPARE(b->bytes_at_peak, a->bytes_at_peak);
-	return order ?: COMPARE(a, b);
+static int compare_weights(const void *left, const void *right)
+{
+	const struct weighed_site *a = left, *b = right;
+
+	if (a->weight != b->weight)
+		return COMPARE(b->weight, a->weight);
+	return COMPARE(b->bytes_at_peak, a->bytes_at_peak) ?: COMPARE(a->site, b->site);
 }
 
+/* Most sites of a large program hold nothing, and stay in their order behind those that do. */
 static const struct site_summary **sort_sites(const struct pool_summary *pool,
 					      site_weight_fn *weight, bool all)
 {
 	const struct site_summary **sites = NULL;
+	struct weighed_site *heavy = NULL;
 
-	array_for_each(site, pool->sites)
+	array_for_each(site, pool->sites) {
+		struct weighed_site weighed = { weight(site), site->bytes_at_peak, site };
+
+		if (weighed.weight || (all && site->bytes_at_peak))
+			arrput(heavy, weighed);
 		/* What an exec ended has no figures left. */
-		if (weight(site) || (all && (site->site->tally.allocs ||
-					     site->site->tally.live_blocks || site->bytes_at_peak)))
+		else if (all && (site->site->tally.allocs || site->site->tally.live_blocks))
 			arrput(sites, site);
-	if (sites)
-		qsort_r(sites, arrlenu(sites), sizeof(*sites), compare_weights, weight);
+	}
+	array_sort(heavy, compare_weights);
+	if (heavy)
+		arrinsn(sites, 0, arrlenu(heavy));
+	array_for_each(weighed, heavy)
+		sites[weighed - heavy] = weighed->site;
+	arrfree(heavy);
 	return sites;
 }
 
@@ -220,7 +234,8 @@ static void add_sites(struct pool_summary *summary)
 							   summary->end_ns);
 		summary->judged_windows = arrlenu(windows) - !last_window;
 	}
-	map_for_each(site, pool->sites)
+	arrsetcap(summary->sites, arrlenu(pool->sites));
+	array_for_each(site, pool->sites)
 		add_site(summary, site, last_window);
 	free(last_window);
 }

@@ -163,7 +163,7 @@ static void restate_pool(struct restatement *out, const struct pool *pool)
 	for (size_t i = 0; i < hmlenu(pool->holders); i++)
 		free(out->owners[i]);
 	free(out->owners);
-	map_for_each(site, pool->sites)
+	array_for_each(site, pool->sites)
 		restate_site(out, site);
 }
 

@@ -180,7 +180,7 @@ static void keep_survival(struct pool *pool, const struct window *window)
 {
 	struct survival *sites = survival_with_window(pool, window->start_ns, window->end_ns);
 
-	map_for_each(site, pool->sites)
+	array_for_each(site, pool->sites)
 		site->survival = sites[site - pool->sites];
 	free(sites);
 }

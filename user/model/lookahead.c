@@ -13,7 +13,7 @@ struct lookahead {
 	const struct process *process;
 	struct pool *large[MAX_LARGE_POOLS];
 	size_t large_count;
-	struct address_probe probes[2 * MODEL_BATCH];
+	struct address_probe probes[2 * LOOKAHEAD_EVENTS];
 	size_t probe_count;
 };
 
@@ -84,7 +84,10 @@ void lookahead_fetch(struct model *model, const struct event *events, size_t cou
 	struct lookahead ahead;
 
 	ahead.process = NULL;
-	ahead.probe_count = 0;
+	ahead.large_count = ahead.probe_count = 0;
+	select_process(&ahead, model, events->pid);
+	if (!ahead.large_count && events[count - 1].pid == events->pid)
+		return;
 	for (const struct event *event = events; event < events + count; event++) {
 		select_process(&ahead, model, event->pid);
 		for (size_t i = 0; i < ahead.large_count; i++)

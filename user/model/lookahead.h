@@ -8,4 +8,6 @@
 
 #include "model/model.h"
 
+#define LOOKAHEAD_EVENTS 32 /* a call takes 1 to this many */
+
 void lookahead_fetch(struct model *model, const struct event *events, size_t count);

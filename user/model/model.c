@@ -29,12 +29,18 @@ static const char *keep_text(struct model *model, const char *text)
 	return names_text(&model->names, names_intern(&model->names, text)) ?: "";
 }
 
+/* MSTX takes "" for a domain's name, but a row, a frame and --pool need something to go by. */
+static const char *keep_name(struct model *model, const char *name)
+{
+	return keep_text(model, *name ? name : "(unnamed)");
+}
+
 static void add_domain(struct model *model, const char *name)
 {
 	const struct domain_rule *rule = regions_rule(name);
 	struct source domain = {
-		.name = keep_text(model, name),
-		.pool_name = keep_text(model, rule->pool ?: name),
+		.name = keep_name(model, name),
+		.pool_name = keep_name(model, rule->pool ?: name),
 		.layer = LAYER_FRAMEWORK,
 		.rule = rule,
 	};
@@ -44,7 +50,7 @@ static void add_domain(struct model *model, const char *name)
 
 static void add_allocator(struct model *model, const char *name, enum layer layer)
 {
-	name = keep_text(model, name);
+	name = keep_name(model, name);
 	arrput(model->allocators, ((struct source){ name, name, .layer = layer }));
 }
 
@@ -261,20 +267,47 @@ static void apply_timed(struct model *model, const struct event *event)
 	}
 }
 
+/* Out of line, as it would make every call of model_apply() save its registers. */
+static __attribute__((noinline)) void apply_any(struct model *model, const struct event *event)
+{
+	if (!apply_timeless(model, event) && event->time_ns <= model->limit_ns)
+		apply_timed(model, event);
+}
+
+/* Nearly every event is a call on the heap that had the last one, and needs no dispatch. */
+static bool apply_to_recent_heap(const struct model *model, const struct event *event)
+{
+	const struct process *process = model->recent_process;
+	const struct family *family = process ? process->recent_family : NULL;
+	struct pool *pool = family ? family->recent_pool : NULL;
+
+	if (!pool || process->pid != event->pid || event->time_ns > model->limit_ns ||
+	    family->closed || family->device_is_guess || !pool_apply_heap_call(pool, event))
+		return false;
+	if (model->observer.pool_changed)
+		model->observer.pool_changed(model->observer.context, pool, event->time_ns);
+	return true;
+}
+
 void model_apply(struct model *model, const struct event *event)
 {
 	model->events++;
 	model->last_event_ns = MAX(model->last_event_ns, event->time_ns);
 	model->now_ns = MIN(model->last_event_ns, model->limit_ns);
-	if (!apply_timeless(model, event) && event->time_ns <= model->limit_ns)
-		apply_timed(model, event);
+	if (!apply_to_recent_heap(model, event))
+		apply_any(model, event);
 }
 
-void model_apply_batch(struct model *model, const struct event *events, size_t count)
+void model_apply_batch(struct model *model, const struct event *events, size_t count,
+		       const struct event_sink *after)
 {
-	lookahead_fetch(model, events, count);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		if (i % LOOKAHEAD_EVENTS == 0)
+			lookahead_fetch(model, events + i, MIN(count - i, LOOKAHEAD_EVENTS));
 		model_apply(model, &events[i]);
+		if (after)
+			event_deliver(after, &events[i]);
+	}
 }
 
 struct model_totals model_totals(const struct model *model)

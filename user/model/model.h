@@ -11,11 +11,12 @@ struct model;
 struct model *model_new(void);
 void model_free(struct model *model); /* NULL is fine */
 void model_apply(struct model *model, const struct event *event);
-
-#define MODEL_BATCH 32
-
-/* The same for up to MODEL_BATCH events in turn; twice as fast where pools are large. */
-void model_apply_batch(struct model *model, const struct event *events, size_t count);
+/*
+ * The same for each event in turn; twice as fast where pools are large. `after`, unless NULL, gets
+ * each once the model has.
+ */
+void model_apply_batch(struct model *model, const struct event *events, size_t count,
+		       const struct event_sink *after);
 
 /* For a status line. */
 struct model_totals {

@@ -11,6 +11,14 @@
 /* A block that more operations than this pass by between two accesses lay idle. */
 #define IDLE_OPERATIONS 3000
 
+#define SITE_GROUP_STACKS 16
+
+/* Stacks are numbered as they first allocate, so neighbours are mostly looked up together. */
+struct site_group {
+	uint32_t key;
+	uint32_t sites[SITE_GROUP_STACKS]; /* each an index plus 1, or 0 */
+};
+
 struct pool *pool_new(struct family *family, int32_t device, bool is_heap)
 {
 	struct pool *pool = xcalloc(1, sizeof(*pool));
@@ -24,28 +32,38 @@ struct pool *pool_new(struct family *family, int32_t device, bool is_heap)
 void pool_free(struct pool *pool)
 {
 	pool_forget_blocks(pool);
-	map_for_each(site, pool->sites)
+	array_for_each(site, pool->sites)
 		free(site->inefficient);
-	hmfree(pool->sites);
+	arrfree(pool->sites);
+	hmfree(pool->site_groups);
 	hmfree(pool->holders);
 	hmfree(pool->late_frees);
 	arrfree(pool->steps);
 	free(pool);
 }
 
+static struct site_group *group_of(struct pool *pool, uint32_t stack)
+{
+	uint32_t key = stack / SITE_GROUP_STACKS;
+	uint32_t *recent = &pool->recent_groups[key % POOL_RECENT_GROUPS];
+
+	if (!pool->site_groups || pool->site_groups[*recent].key != key) {
+		if (hmgeti(pool->site_groups, key) < 0)
+			hmputs(pool->site_groups, (struct site_group){ .key = key });
+		*recent = hmgeti(pool->site_groups, key);
+	}
+	return &pool->site_groups[*recent];
+}
+
 static uint32_t site_of(struct pool *pool, uint32_t stack)
 {
-	uint32_t *recent = &pool->recent_sites[stack % POOL_RECENT_SITES];
-	ptrdiff_t index;
+	uint32_t *site = &group_of(pool, stack)->sites[stack % SITE_GROUP_STACKS];
 
-	if (pool->sites && pool->sites[*recent].key == stack)
-		return *recent;
-	index = hmgeti(pool->sites, stack);
-	if (index < 0) {
-		index = hmlen(pool->sites);
-		hmputs(pool->sites, (struct site){ .key = stack });
+	if (!*site) {
+		arrput(pool->sites, (struct site){ .key = stack });
+		*site = arrlen(pool->sites);
 	}
-	return *recent = index;
+	return *site - 1;
 }
 
 static uint32_t holder_of(struct pool *pool, struct holder_key key)
@@ -114,10 +132,11 @@ static __attribute__((noinline)) void change_estimated(struct pool *pool, const 
 
 bool pool_has_inherited(const struct pool *pool)
 {
-	struct site *sites = pool->sites;
+	struct site_group *groups = pool->site_groups;
 
-	return pool->sample_period && sites && family_traced_throughout(pool->family) &&
-	       hmgeti(sites, STACK_INHERITED) >= 0;
+	/* No other stack shares its group. */
+	return pool->sample_period && groups && family_traced_throughout(pool->family) &&
+	       hmgeti(groups, STACK_INHERITED / SITE_GROUP_STACKS) >= 0;
 }
 
 uint64_t pool_live_error(const struct pool *pool)
@@ -349,6 +368,26 @@ bool pool_release(struct pool *pool, uint64_t address, const struct moment *mome
 	return true;
 }
 
+/* Flattened, so that all that only other pools need falls away. */
+__attribute__((flatten)) bool pool_apply_heap_call(struct pool *pool, const struct event *event)
+{
+	const struct moment moment = { .time_ns = event->time_ns };
+	struct release release;
+
+	if (!pool->is_heap || pool->sample_period)
+		return false;
+	if (event->kind == EVENT_FREE)
+		return event->free.allocator == pool->family->allocator && event->free.address &&
+		       !event->free.tentative &&
+		       pool_release(pool, event->free.address, &moment, &release);
+	if (event->kind != EVENT_ALLOC || event->alloc.allocator != pool->family->allocator ||
+	    event->alloc.device != pool->device || !event->alloc.address)
+		return false;
+	pool_allocate(pool, &(struct block){ event->alloc.address, .size = event->alloc.size },
+		      event->alloc.stack, &moment);
+	return true;
+}
+
 void pool_restore(struct pool *pool, const struct release *release, uint64_t time_ns)
 {
 	const struct block *block = &release->block;
@@ -519,7 +558,7 @@ void pool_forget_blocks(struct pool *pool)
 	block_set_clear(&pool->segments);
 	pool->heap_blocks = NULL;
 	pool->mappings = NULL;
-	map_for_each(site, pool->sites) {
+	array_for_each(site, pool->sites) {
 		empty_tally(pool, &site->tally);
 		site->live_doubt = 0;
 		history_clear(&site->history);
@@ -533,7 +572,7 @@ void pool_forget_blocks(struct pool *pool)
 
 void pool_forget_counts(struct pool *pool)
 {
-	map_for_each(site, pool->sites) {
+	array_for_each(site, pool->sites) {
 		free(site->inefficient);
 		*site = (struct site){ .key = site->key };
 	}

@@ -7,12 +7,13 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "events/event.h"
 #include "model/estimate.h"
 #include "model/history.h"
 #include "model/survival.h"
 
-#define POOL_RECENT_SITES 256
-#define NO_HOLDER	  UINT32_MAX /* of heap blocks and mappings */
+#define POOL_RECENT_GROUPS 256
+#define NO_HOLDER	   UINT32_MAX /* of heap blocks and mappings */
 
 /* A share of a pool. */
 struct tally {
@@ -134,8 +135,9 @@ struct pool {
 	uint64_t own_count_bytes;
 	uint64_t peak_own_count_bytes;
 
-	/* Hash maps from which nothing is removed, so that indexes last. */
+	/* An array and hash maps from which nothing is removed, so that indexes last. */
 	struct site *sites;
+	struct site_group *site_groups;
 	struct holder *holders;
 	struct late_free *late_frees;
 
@@ -151,7 +153,7 @@ struct pool {
 	/* The last two operations that did so, the later one first. */
 	uint64_t allocating_operations[2];
 	uint64_t freeing_operations[2];
-	uint32_t recent_sites[POOL_RECENT_SITES];
+	uint32_t recent_groups[POOL_RECENT_GROUPS];
 	uint32_t recent_holder;
 };
 
@@ -171,6 +173,8 @@ void pool_allocate(struct pool *pool, struct block *block, uint32_t stack,
 /* False if no block starts at address. */
 bool pool_release(struct pool *pool, uint64_t address, const struct moment *moment,
 		  struct release *release);
+/* Applies a plain malloc or a matched free on this exact heap. False, and idle, for all else. */
+bool pool_apply_heap_call(struct pool *pool, const struct event *event);
 void pool_restore(struct pool *pool, const struct release *release, uint64_t time_ns);
 /* Closes the blocks that start in first..last without counting a free for each. */
 void pool_release_span(struct pool *pool, uint64_t first, uint64_t last,

@@ -3,15 +3,17 @@
 #include "base/containers.h"
 #include "model/names.h"
 
+#define USUAL_LINES 128
+
 struct symbol {
-	uint32_t function;
-	uint32_t file;
+	const char *function;
+	const char *file;
 	uint32_t line;
 };
 
 struct frame {
 	uint64_t address;
-	uint32_t module;
+	const char *module;
 	uint32_t symbol_count;
 	struct symbol *symbols;
 };
@@ -30,12 +32,18 @@ struct stack {
 	bool truncated;
 };
 
+struct path_step {
+	uint32_t frame;
+	uint32_t position;
+};
+
 struct stacks {
 	struct names names;
 	struct node *nodes;
-	uint32_t *last_path; /* the newest stack's nodes, outermost first */
-			     /* Indexed by id - 1: */
-	uint32_t *module_paths;
+	struct path_step *last_path; /* of the newest stack, outermost first */
+
+	/* Indexed by id - 1: */
+	const char **module_paths;
 	struct frame *frames;
 	struct stack *stacks;
 };
@@ -58,6 +66,20 @@ void stacks_free(struct stacks *stacks)
 	free(stacks);
 }
 
+static const char *keep_text(struct stacks *stacks, const char *text)
+{
+	return names_text(&stacks->names, names_intern(&stacks->names, text));
+}
+
+static void add_frame(struct stacks *stacks, const struct event_frame *event)
+{
+	struct frame frame = { .address = event->address };
+
+	if (event->module)
+		frame.module = stacks->module_paths[event->module - 1];
+	arrput(stacks->frames, frame);
+}
+
 static void add_symbol(struct stacks *stacks, const struct event_symbol *symbol)
 {
 	struct frame *frame = &stacks->frames[symbol->frame - 1];
@@ -65,38 +87,45 @@ static void add_symbol(struct stacks *stacks, const struct event_symbol *symbol)
 	frame->symbols =
 		xrealloc(frame->symbols, (frame->symbol_count + 1) * sizeof(struct symbol));
 	frame->symbols[frame->symbol_count++] = (struct symbol){
-		.function = names_intern(&stacks->names, symbol->function),
-		.file = names_intern(&stacks->names, symbol->file),
+		.function = keep_text(stacks, symbol->function),
+		.file = keep_text(stacks, symbol->file),
 		.line = symbol->line,
 	};
 }
 
+static size_t count_shared_frames(const struct stacks *stacks, const struct u32_list *frames)
+{
+	size_t most = MIN(frames->count, arrlenu(stacks->last_path)), shared = 0;
+
+	while (shared < most &&
+	       stacks->last_path[shared].frame == frames->items[frames->count - 1 - shared])
+		shared++;
+	return shared;
+}
+
 static void add_stack(struct stacks *stacks, const struct event_stack *event)
 {
-	struct stack stack = { .truncated = event->truncated };
-	size_t depth = event->frames.count;
+	size_t depth = event->frames.count, shared = count_shared_frames(stacks, &event->frames);
+	uint32_t position = shared ? stacks->last_path[shared - 1].position : 0;
 
-	for (size_t level = 0; level < depth; level++) {
-		struct node node = { event->frames.items[depth - 1 - level], stack.innermost };
+	if (shared < depth)
+		arrsetlen(stacks->last_path, depth);
+	for (size_t level = shared; level < depth; level++) {
+		uint32_t frame = event->frames.items[depth - 1 - level];
 
-		if (level >= arrlenu(stacks->last_path) ||
-		    stacks->nodes[stacks->last_path[level] - 1].frame != node.frame) {
-			arrput(stacks->nodes, node);
-			arrsetlen(stacks->last_path, level + 1);
-			stacks->last_path[level] = arrlen(stacks->nodes);
-		}
-		stack.innermost = stacks->last_path[level];
+		arrput(stacks->nodes, ((struct node){ frame, position }));
+		position = arrlen(stacks->nodes);
+		stacks->last_path[level] = (struct path_step){ frame, position };
 	}
-	arrput(stacks->stacks, stack);
+	arrput(stacks->stacks, ((struct stack){ position, event->truncated }));
 }
 
 void stacks_apply(struct stacks *stacks, const struct event *event)
 {
 	if (event->kind == EVENT_MODULE)
-		arrput(stacks->module_paths, names_intern(&stacks->names, event->module.path));
+		arrput(stacks->module_paths, keep_text(stacks, event->module.path));
 	else if (event->kind == EVENT_FRAME)
-		arrput(stacks->frames, ((struct frame){ .address = event->frame.address,
-							.module = event->frame.module }));
+		add_frame(stacks, &event->frame);
 	else if (event->kind == EVENT_SYMBOL)
 		add_symbol(stacks, &event->symbol);
 	else
@@ -138,22 +167,18 @@ uint32_t stacks_frame_count(const struct stacks *stacks)
 	return arrlenu(stacks->frames);
 }
 
-static void append_lines(const struct stacks *stacks, uint32_t id, struct stack_line **lines)
+static inline void append_lines(const struct stacks *stacks, uint32_t id, struct stack_line **lines)
 {
+	static const struct symbol nameless;
 	const struct frame *frame = &stacks->frames[id - 1];
-	struct stack_line line = { .address = frame->address };
+	const struct symbol *symbols = frame->symbols ?: &nameless;
+	uint32_t count = frame->symbol_count ?: 1;
+	struct stack_line *added = arraddnptr(*lines, count);
 
-	if (frame->module)
-		line.module = names_text(&stacks->names, stacks->module_paths[frame->module - 1]);
-	if (!frame->symbol_count)
-		arrput(*lines, line);
-	for (uint32_t i = 0; i < frame->symbol_count; i++) {
-		line.function = names_text(&stacks->names, frame->symbols[i].function);
-		line.file = names_text(&stacks->names, frame->symbols[i].file);
-		line.line = frame->symbols[i].line;
-		line.inlined = i + 1 < frame->symbol_count;
-		arrput(*lines, line);
-	}
+	for (uint32_t i = 0; i < count; i++)
+		added[i] =
+			(struct stack_line){ symbols[i].function, symbols[i].file, frame->module,
+					     frame->address,	  symbols[i].line, i + 1 < count };
 }
 
 struct stack_line *stacks_frame_lines(const struct stacks *stacks, uint32_t frame)
@@ -166,10 +191,12 @@ struct stack_line *stacks_frame_lines(const struct stacks *stacks, uint32_t fram
 
 struct stack_line *stacks_lines(const struct stacks *stacks, uint32_t stack)
 {
-
+	uint32_t position = stacks_first(stacks, stack);
 	struct stack_line *lines = NULL;
 
-	for (uint32_t position = stacks_first(stacks, stack); position;)
+	if (position)
+		arrsetcap(lines, USUAL_LINES);
+	while (position)
 		append_lines(stacks, stacks_next(stacks, &position), &lines);
 	return lines;
 }

@@ -23,7 +23,7 @@ static void check_block(void *context, const struct block *block)
 struct survival *survival_with_window(const struct pool *pool, uint64_t start_ns, uint64_t end_ns)
 {
 	uint64_t early_ns = (MAX(end_ns, start_ns) - start_ns) / 3;
-	size_t count = hmlenu(pool->sites);
+	size_t count = arrlenu(pool->sites);
 	struct search search = { pool, start_ns + early_ns,
 				 xcalloc(count, sizeof(struct survival)) };
 

@@ -115,7 +115,7 @@ static void add_pool(struct tree *tree, const struct pool *pool, enum folded_wei
 		arrput(roots, name_id(tree, wording_pool(pool).text));
 	if (pools[0]->family != arrlast(pools)->family)
 		arrput(roots, name_id(tree, wording_process(pool->family->process).text));
-	map_for_each(site, pool->sites) {
+	array_for_each(site, pool->sites) {
 		uint64_t value = weight_of(pool, &site->tally, weight);
 		const char *missing = pool_choice_missing_frames(tree->choice, site->key);
 

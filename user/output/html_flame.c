@@ -38,6 +38,17 @@ struct node {
 	uint64_t bytes[MEASURES];
 };
 
+struct path_step {
+	struct frame_key frame;
+	uint32_t node; /* its index */
+};
+
+struct tree {
+	struct node *nodes;
+	struct path_step *last_path; /* outermost first; the next one mostly starts the same */
+	uint64_t cut_sites;
+};
+
 struct forest {
 	const struct stacks *stacks;
 	struct frame_entry *frames;
@@ -50,11 +61,16 @@ struct ranked_site {
 	double share; /* the largest by any measure */
 };
 
+static struct frame_key key_of(const struct stack_line *line)
+{
+	return (struct frame_key){ line->function, line->file ?: line->module,
+				   line->function ? line->line : line->address };
+}
+
 /* -1 if it is new, and there is no room for it. */
 static ptrdiff_t find_frame(struct forest *forest, const struct stack_line *line)
 {
-	struct frame_key key = { line->function, line->file ?: line->module,
-				 line->function ? line->line : line->address };
+	struct frame_key key = key_of(line);
 	ptrdiff_t index = hmgeti(forest->frames, key);
 	enum frame_kind kind = is_python_module(line->module) ? FRAME_PYTHON : FRAME_NATIVE;
 	char *function, *place;
@@ -77,33 +93,55 @@ static ptrdiff_t find_frame(struct forest *forest, const struct stack_line *line
 	return hmlen(forest->frames) - 1;
 }
 
-/* False if the tree had no room for all of it. */
-static bool add_path(struct forest *forest, struct node **tree, const struct stack_line *lines,
+/* Likewise, for the node of a line that is `level` calls down the last path. */
+static ptrdiff_t find_node(struct forest *forest, struct tree *tree, const struct stack_line *line,
+			   size_t level)
+{
+	struct frame_key wanted = key_of(line);
+	ptrdiff_t frame, index;
+	uint64_t key;
+
+	if (level < arrlenu(tree->last_path)) {
+		const struct path_step *step = &tree->last_path[level];
+
+		if (step->frame.function == wanted.function && step->frame.place == wanted.place &&
+		    step->frame.number == wanted.number)
+			return step->node;
+		stbds_header(tree->last_path)->length = level;
+	}
+	frame = find_frame(forest, line);
+	if (frame < 0)
+		return -1;
+	key = (level ? arrlast(tree->last_path).node + 1ULL : 0) << 32 | frame;
+	index = hmgeti(tree->nodes, key);
+	if (index < 0 && forest->room <= 0)
+		return -1;
+	if (index < 0) {
+		index = hmlen(tree->nodes);
+		hmputs(tree->nodes, (struct node){ .key = key });
+		forest->room -= NODE_COST;
+	}
+	arrput(tree->last_path, ((struct path_step){ wanted, index }));
+	return index;
+}
+
+static void add_path(struct forest *forest, struct tree *tree, const struct stack_line *lines,
 		     const struct site_summary *site)
 {
-	uint64_t parent = 0, bytes[MEASURES];
+	uint64_t bytes[MEASURES];
 
 	for (int measure = 0; measure < MEASURES; measure++)
 		bytes[measure] = html_measures[measure](site);
-	for (ptrdiff_t i = arrlen(lines) - 1; i >= 0; i--) {
-		ptrdiff_t frame = find_frame(forest, &lines[i]), index;
-		uint64_t key = parent << 32 | frame;
+	for (size_t level = 0, depth = arrlenu(lines); level < depth; level++) {
+		ptrdiff_t index = find_node(forest, tree, &lines[depth - 1 - level], level);
 
-		if (frame < 0)
-			return false;
-		index = hmgeti(*tree, key);
-		if (index < 0 && forest->room <= 0)
-			return false;
 		if (index < 0) {
-			index = hmlen(*tree);
-			hmputs(*tree, (struct node){ .key = key });
-			forest->room -= NODE_COST;
+			tree->cut_sites++;
+			return;
 		}
 		for (int measure = 0; measure < MEASURES; measure++)
-			(*tree)[index].bytes[measure] += bytes[measure];
-		parent = index + 1;
+			tree->nodes[index].bytes[measure] += bytes[measure];
 	}
-	return true;
 }
 
 static struct stack_line *lines_of(const struct stacks *stacks, uint32_t stack, bool python_only)
@@ -127,29 +165,51 @@ static struct stack_line *lines_of(const struct stacks *stacks, uint32_t stack, 
 	return lines;
 }
 
-/* "nodes" is flat: the parent, the frame and the bytes of each in turn, parents first. */
-static void add_tree(struct forest *forest, const struct ranked_site *sites, bool python_only,
-		     cJSON *json)
+static void add_site(struct forest *forest, struct tree *tree, const struct site_summary *site,
+		     bool python_only)
 {
-	cJSON *nodes = cJSON_AddArrayToObject(json, "nodes");
-	struct node *tree = NULL;
-	uint64_t cut = 0;
+	struct stack_line *lines = lines_of(forest->stacks, site->site->key, python_only);
+
+	add_path(forest, tree, lines, site);
+	arrfree(lines);
+}
+
+/* Once the tree is full, order no longer matters, and the pool's own puts like paths together. */
+static void add_sites(struct forest *forest, struct tree *tree, const struct pool_summary *pool,
+		      const struct ranked_site *sites, bool python_only)
+{
+	bool *is_left = xcalloc(arrlenu(pool->sites), sizeof(*is_left));
 
 	array_for_each(each, sites) {
-		struct stack_line *lines =
-			lines_of(forest->stacks, each->site->site->key, python_only);
-
-		cut += !add_path(forest, &tree, lines, each->site);
-		arrfree(lines);
+		if (forest->room > 0)
+			add_site(forest, tree, each->site, python_only);
+		else
+			is_left[each->site - pool->sites] = true;
 	}
-	map_for_each(node, tree) {
+	array_for_each(site, pool->sites)
+		if (is_left[site - pool->sites])
+			add_site(forest, tree, site, python_only);
+	free(is_left);
+}
+
+/* "nodes" is flat: the parent, the frame and the bytes of each in turn, parents first. */
+static void add_tree(struct forest *forest, const struct html_pool *pool,
+		     const struct ranked_site *sites, bool python_only)
+{
+	cJSON *json = cJSON_AddObjectToObject(pool->json, python_only ? "python" : "native");
+	cJSON *nodes = cJSON_AddArrayToObject(json, "nodes");
+	struct tree tree = { 0 };
+
+	add_sites(forest, &tree, pool->summary, sites, python_only);
+	map_for_each(node, tree.nodes) {
 		html_append_u64(nodes, node->key >> 32);
 		html_append_u64(nodes, (uint32_t)node->key);
 		for (int measure = 0; measure < MEASURES; measure++)
 			html_append_u64(nodes, node->bytes[measure]);
 	}
-	json_add_u64(json, "cut_sites", cut);
-	hmfree(tree);
+	json_add_u64(json, "cut_sites", tree.cut_sites);
+	hmfree(tree.nodes);
+	arrfree(tree.last_path);
 }
 
 static int compare_ranked(const void *left, const void *right)
@@ -223,13 +283,12 @@ void html_add_flames(const struct html_page *page)
 		if (is_python && has_python(forest.stacks, is_python, sites)) {
 			held_back = granted / 2;
 			forest.room = granted - held_back;
-			add_tree(&forest, sites, true,
-				 cJSON_AddObjectToObject(pool->json, "python"));
+			add_tree(&forest, pool, sites, true);
 		} else {
 			forest.room = granted;
 		}
 		forest.room += held_back;
-		add_tree(&forest, sites, false, cJSON_AddObjectToObject(pool->json, "native"));
+		add_tree(&forest, pool, sites, false);
 		room -= granted - forest.room;
 		arrfree(sites);
 	}

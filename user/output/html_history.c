@@ -6,7 +6,7 @@
 
 #include "base/containers.h"
 #include "base/units.h"
-#include "events/capture_reader.h"
+#include "events/read_ahead.h"
 
 #define MOMENTS	     16 /* of a major pool, beside its peak and its end */
 #define HEAT_COLUMNS 100
@@ -129,18 +129,21 @@ static void note_interval(const struct history_reader *reader, const struct even
 	histogram_clear(&times);
 }
 
-static void deliver(void *context, const struct event *event)
+static void note_io(void *reader, const struct event *event)
 {
-	struct history_reader *reader = context;
-
-	if (!reader->events_left)
-		return;
-	reader->events_left--;
-	model_apply(reader->model, event);
 	if (event->kind == EVENT_IO)
 		note_request(reader, event);
 	else if (event->kind == EVENT_IO_INTERVAL)
 		note_interval(reader, event);
+}
+
+static void take(void *context, const struct event *events, size_t count)
+{
+	struct history_reader *reader = context;
+
+	count = MIN(count, reader->events_left);
+	reader->events_left -= count;
+	model_apply_batch(reader->model, events, count, &(struct event_sink){ note_io, reader });
 }
 
 /* "cells" is flat: the column, the lowest and highest latency and the count of each in turn. */
@@ -204,7 +207,7 @@ int html_add_history(const struct html_page *page, const char *capture_path)
 	prepare(&reader);
 	model_observe(reader.model,
 		      &(struct model_observer){ .pool_changed = note_pool, .context = &reader });
-	err = capture_read(capture_path, &(struct event_sink){ deliver, &reader }, &status);
+	err = read_ahead(capture_path, NULL, take, &reader, &status);
 	array_for_each(map, reader.heat_maps)
 		add_heat_map(map);
 	arrfree(reader.heat_maps);

@@ -94,7 +94,8 @@ struct pool_choice memscope_choose(const struct model *model, uint32_t pid)
 	array_for_each(process, model->processes)
 		array_for_each(pool, (*process)->pools)
 			if ((!pid || (*process)->pid == pid) &&
-			    layer_may_be_on_device((*pool)->family->layer) && hmlen((*pool)->sites))
+			    layer_may_be_on_device((*pool)->family->layer) &&
+			    arrlen((*pool)->sites))
 				arrput(choice.pools, *pool);
 	return choice;
 }

@@ -262,7 +262,7 @@ static void add_pool(struct pprof *pprof, const struct pool *pool)
 	if (pool->device >= 0)
 		put_part(&labels, SAMPLE_LABEL,
 			 string_pair(pprof, "device", words_of("%d", pool->device).text));
-	map_for_each(site, pool->sites)
+	array_for_each(site, pool->sites)
 		if (site->tally.allocs || site->tally.live_blocks)
 			add_sample(pprof, site, labels);
 	arrfree(labels);

@@ -63,9 +63,16 @@ static const char *const wrapper_places[] = {
 
 static bool matches(const char *const *patterns, const char *text)
 {
-	for (; text && *patterns; patterns++)
-		if (fnmatch(*patterns, text, 0) == 0)
+	for (; text && *patterns; patterns++) {
+		const char *pattern = *patterns, *rest = text;
+
+		/* fnmatch() is slow to begin, and most texts differ at once. */
+		for (; *pattern == *rest && *rest && *rest != '*' && *rest != '['; rest++)
+			pattern++;
+		if (*pattern == '*' || *pattern == '[' ? !fnmatch(pattern, rest, 0)
+						       : *pattern == *rest)
 			return true;
+	}
 	return false;
 }
 
@@ -93,8 +100,8 @@ static bool is_startup(const struct stack_line *line, const struct stack_line *c
 {
 	if (line->function)
 		return matches(startup_functions, line->function);
-	return matches(wrapper_places, line->module) ||
-	       (caller && line->module && line->module == caller->module);
+	return (caller && line->module && line->module == caller->module) ||
+	       matches(wrapper_places, line->module);
 }
 
 static bool is_arena(const struct stack_line *line)
