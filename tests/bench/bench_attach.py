@@ -3,6 +3,8 @@
 import statistics
 import time
 
+from programs import Torch
+
 
 def measure(bench, pid, options):
     start = time.perf_counter()
@@ -19,3 +21,10 @@ def run(bench):
         attach, detach = zip(*(measure(bench, workload.pid, options) for _ in range(5)))
         bench.row(f"attach{way}", statistics.median(attach), "s", at_most=1)
         bench.row(f"detach{way}", statistics.median(detach), "s", at_most=detach_limit)
+
+    torch = Torch(bench)
+    attach, detach = zip(*(measure(bench, torch.pid, ["--level", "heap"]) for _ in range(5)))
+    bench.row("attach, with PyTorch loaded", statistics.median(attach), "s", at_most=1)
+    bench.row("detach, with PyTorch loaded", statistics.median(detach), "s")
+    bench.row("record -- true", bench.time([bench.tideline, "record", "--force", "-o",
+                                            bench.folder / "true.tide", "--", "true"]), "s")

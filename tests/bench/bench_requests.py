@@ -15,10 +15,7 @@ def measure(bench, count):
     folder = bench.folder / str(count)
     bench.run([bench.build / "tests/bench/make_requests", folder, count])
     argv = [bench.tideline, "requests", folder, "-o", bench.folder / f"{count}.json"]
-    seconds = bench.time(argv, repeats=5)
-    kib = bench.folder / "peak"
-    bench.run([bench.tool("time"), "-f", "%M", "-o", kib, *argv])
-    return seconds, int(kib.read_text()) / 1024
+    return bench.time(argv, repeats=5), bench.peak_mib(argv)
 
 
 def run(bench):
