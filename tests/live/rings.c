@@ -9,8 +9,7 @@ static void assert_relay_is_exact(const char *const *options)
 	int64_t rounds = 32 * scaled(2000);
 
 	assert_nothing_lost(report);
-	/* glibc frees the cache of each thread that exits. */
-	assert_in_range(int_at(heap, "unmatched_frees"), 0, 32);
+	assert_int_equal(int_at(heap, "unmatched_frees"), 0);
 	assert_int_equal(sum_sites(heap, "relay").allocs, rounds + rounds / 10);
 	assert_live(heap, "relay", rounds / 10, rounds / 10 * 2000);
 	assert_live(heap, "leak_amid_relay", rounds / 10, rounds / 10 * 2000);

@@ -4,6 +4,7 @@
 
 #include "base/containers.h"
 #include "elf/probe_site.h"
+#include "elf/thread_cache.h"
 
 struct match {
 	struct elf_function function;
@@ -37,6 +38,19 @@ static void match_function(void *context, const struct elf_function *function)
 	match.function.name = row->symbol;
 	search->has_malloc |= !!(row->traits & ROW_IS_MALLOC);
 	arrput(search->matches, match);
+}
+
+static void match_unnamed(struct elf_file *file, struct search *search)
+{
+	struct elf_function release;
+
+	array_for_each(match, search->matches) {
+		if (strcmp(match->function.name, "free") != 0)
+			continue;
+		if (thread_cache_find_release(file, &match->function, &release))
+			match_function(search, &release);
+		return;
+	}
 }
 
 static int compare_rows(const void *a, const void *b)
@@ -153,6 +167,7 @@ struct probe_plan probe_plan_make(struct elf_file *file, struct probe_table *tab
 	struct probe_plan plan = { 0 };
 
 	elf_file_each_function(file, match_function, &search);
+	match_unnamed(file, &search);
 	array_sort(search.matches, compare_rows);
 	array_for_each(match, search.matches) {
 		const struct probe_row *row = probe_table_row(table, match->row);

@@ -1,6 +1,7 @@
 #include "trace/probe_rows.h"
 
 #include "bpf/sampler_abi.h"
+#include "elf/thread_cache.h"
 
 /* clang-format off */
 
@@ -71,6 +72,9 @@ const struct probe_row builtin_probe_rows[] = {
 	DELETE("St11align_val_t"),
 	DELETE("mSt11align_val_t"),
 	DELETE("St11align_val_tRKSt9nothrow_t"),
+
+	/* glibc's, at a thread's exit. It yields nothing, and hides the frees that it repeats. */
+	HEAP(THREAD_CACHE_RELEASE, ALLOCATES()),
 
 	/* jemalloc */
 	HEAP("mallocx",  ALLOCATES(.size = 1)),
