@@ -128,8 +128,9 @@ TEST(a_pool_that_is_busy_at_the_attach_ends_exact)
 	const cJSON *pool = pool_on(report, "ptaCaching", 0);
 
 	assert_nothing_lost(report);
-	assert_pool(pool, 5000, 5000 * 512);
-	assert_int_equal(int_at(pool, "peak_bytes"), 5000 * 512);
+	assert_pool(pool, 50000, 50000 * 512);
+	assert_int_equal(int_at(pool, "peak_bytes"), 50000 * 512);
+	assert_int_equal(int_at(pool, "unmatched_frees"), 0);
 	assert_int_equal(int_at(pool, "anomalies.allocation_at_live_address"), 0);
 }
 

@@ -191,6 +191,8 @@ static const struct event every_kind[] = {
 	{ EVENT_EXIT, 1, 2, 33, .exit = { .cause = EXIT_BY_OOM_KILL, .code = 9 } },
 	{ EVENT_WINDOW, 1, 2, 34, .window = { .allocator = 1, .open = 1, .sample_period = 4096 } },
 	{ EVENT_INHERITED, 1, 2, 34, .alloc = { .allocator = 1, .address = 64, .size = 5 } },
+	{ EVENT_REGION_UNREGISTER, 1, 2, 34,
+	  .release = { .domain = 1, .by_handle = 1, .reference = 9, .may_be_untold = 1 } },
 	{ EVENT_STOP, 1, 2, 34, .start = {} },
 };
 

@@ -3,7 +3,7 @@
 
 #include "tests/workloads/client_mstx.h"
 
-#define BLOCKS 5000
+#define BLOCKS 50000
 #define POOL   ((char *)0x12c000000000)
 
 static atomic_bool done;

@@ -257,6 +257,7 @@ struct event_release {
 	uint32_t domain;
 	uint32_t by_handle; /* as the caller said; a framework's domain decides for itself */
 	uint64_t reference;
+	uint32_t may_be_untold; /* the region went while the hook's list of them was being read */
 };
 
 struct event_disk {

@@ -62,7 +62,7 @@ FIELDS(region, OPTIONAL_ID(region.domain, ID_DOMAIN), OPTIONAL_ID(region.stack, 
        NUMBER(region.size), NEARBY(region.handle), NEARBY(region.heap), NUMBER(region.device),
        NUMBER(region.inherited), ADDRESS(region.address));
 FIELDS(release, OPTIONAL_ID(release.domain, ID_DOMAIN), NUMBER(release.by_handle),
-       ADDRESS(release.reference));
+       ADDRESS(release.reference), NUMBER(release.may_be_untold));
 FIELDS(disk, NEW_ID(disk.id, ID_DISK), TEXT(disk.name));
 FIELDS(io, NEARBY(io.sector), NUMBER(io.bytes), NUMBER(io.queue_ns), NUMBER(io.device_ns),
        ENUM(io.op, IO_OPS), ID(io.disk, ID_DISK), NUMBER(io.failed));

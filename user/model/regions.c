@@ -157,7 +157,8 @@ static struct pool *unregister_region(struct family *family, const struct event_
 	else
 		pool = family_release(family, event->reference, moment, &release);
 	if (!pool)
-		return family_count_unmatched(family, event->reference);
+		return event->may_be_untold ? NULL
+					    : family_count_unmatched(family, event->reference);
 	family_count_matched(family, event->reference);
 	return pool;
 }

@@ -116,6 +116,8 @@ static int read_table(struct reading *reading, uint64_t address, struct hook_sna
 	for (uint32_t start = 0; !err && table->last_index && start <= table->last_index;
 	     start += HOOK_CHUNK_ENTRIES)
 		err = read_chunk(reading, start, snapshot->sequence);
+	err = err ?: read_sequence(reading->pid, address, &snapshot->unsettled);
+	snapshot->unsettled++; /* the call in progress */
 	return err;
 }
 

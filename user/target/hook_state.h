@@ -11,6 +11,7 @@
  * Later calls all reach the probe, and earlier ones are all in the table, so nothing is counted
  * twice or left out, however fast the target runs. One thing can show: a region that is released
  * while the table is being read may be absent from it, and its release then matches nothing.
+ * Such a call is at or below `unsettled`.
  */
 #pragma once
 
@@ -30,9 +31,10 @@ struct hook_registration {
 };
 
 struct hook_snapshot {
-	uint64_t sequence; /* of the last call that it covers */
-	uint64_t unkept;   /* registrations that the hook had no room for */
-	bool yielded;	   /* another tool has MSTX calls to itself, so the hook misses them */
+	uint64_t sequence;  /* of the last call that it covers */
+	uint64_t unsettled; /* calls up to this one may have released what it then lacks */
+	uint64_t unkept;    /* registrations that the hook had no room for */
+	bool yielded;	    /* another tool has MSTX calls to itself, so the hook misses them */
 };
 
 typedef void hook_visit_fn(void *context, const struct hook_registration *registration);

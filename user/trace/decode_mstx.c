@@ -175,8 +175,10 @@ void decode_region(struct mstx_decoder *decoder, struct process *process,
 	if (record->domain || !record->sequence)
 		domain = find_domain(decoder, process, &record->head, record->domain);
 	if (event.kind == EVENT_HEAP_UNREGISTER || event.kind == EVENT_REGION_UNREGISTER)
-		event.release =
-			(struct event_release){ domain, record->by_handle, record->address };
+		event.release = (struct event_release){
+			domain, record->by_handle, record->address,
+			record->sequence && record->sequence <= process->hook_unsettled
+		};
 	else
 		event.region = (struct event_region){
 			.domain = domain,
@@ -228,6 +230,7 @@ void decode_hook_state(struct mstx_decoder *decoder, struct process *process)
 
 	process->unread_hook_state = 0;
 	process->hook_sequence = err ? 0 : snapshot.sequence;
+	process->hook_unsettled = snapshot.unsettled;
 	/* EFAULT and ESRCH: the library is only now being mapped, or the process is gone. */
 	if (err && err != -EFAULT && err != -ESRCH)
 		emit_notice(

@@ -358,7 +358,7 @@ static void replace_probes(struct process *process)
 void process_after_exec(struct process *process, uint64_t time_ns)
 {
 	process->options.is_copy = false;
-	process->hook_sequence = 0;
+	process->hook_sequence = process->hook_unsettled = 0;
 	process->slot->loader_state = 0;
 	process->slot->hook_serves_library = false;
 	memset(process->slot->named_domains, 0, sizeof(process->slot->named_domains));

@@ -77,7 +77,9 @@ struct process {
 	struct pages *pages;	    /* while CHANNEL_PAGES is open */
 	uint64_t unread_hook_state; /* its address, once the hook is mapped */
 	uint64_t hook_sequence;	    /* pool calls up to this one were in that state */
+	uint64_t hook_unsettled;    /* and those up to this one ran while it was read */
 	char *unseen_io;	    /* the last such notice */
+	uint64_t losses_read_ns;
 	uint64_t reported_losses[CHANNELS][LOSS_CAUSES];
 };
 
