@@ -2,8 +2,11 @@
 #include "tests/support/traced.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -160,6 +163,55 @@ static bool has_breakpoints(const struct child *target, const char *in_file)
 	return comparison.changed;
 }
 
+/* The tracer is stopped, which makes the moment in which it has yet to notice last. */
+TEST(a_library_that_is_rewritten_in_place_gets_no_stale_breakpoints)
+{
+	const char *library = temp_path("rewritten.so");
+	struct traced traced;
+	struct child *writer;
+
+	output_of(ARGS("cp", build_path("tests/workloads/libfake_hal.so"), library));
+	traced = traced_attach(WORKLOAD("reloader", library), NULL);
+	assert_true(has_breakpoints(traced.target, library));
+	child_signal(traced.tracer, SIGSTOP);
+	child_await_stop(traced.tracer);
+	workload_step(traced.target);
+	writer = child_start(ARGS("sh", "-c", "echo opening; cat $0 >$1",
+				  build_path("tests/workloads/libplugin_first.so"), library));
+	child_await_out(writer, "opening");
+	usleep(100000);
+	assert_true(child_is_running(writer));
+	child_signal(traced.tracer, SIGCONT);
+	child_expect(writer, 0);
+	workload_step(traced.target);
+	assert_false(has_breakpoints(traced.target, library));
+	traced_finish(traced);
+}
+
+TEST(a_file_system_can_be_unmounted_once_its_process_has_exited)
+{
+	const char *disk = temp_path("disk"), *program = temp_path("disk/leaker");
+	struct child *stays = workload_start(WORKLOAD("leaker", "1")), *leaves, *tracer;
+	int tries = 0;
+
+	assert_return_code(mkdir(disk, 0700), errno);
+	assert_return_code(enter_private_mounts(), errno);
+	assert_return_code(mount("programs", disk, "tmpfs", 0, NULL), errno);
+	output_of(ARGS("cp", build_path("tests/workloads/leaker"), program));
+	leaves = workload_start(ARGS(program, "1"));
+	tracer = child_start(TIDELINE("record", "-o", temp_path("both.tide"), "-p",
+				      scope_printf("%d,%d", child_pid(stays), child_pid(leaves))));
+	child_await_err(tracer, "tideline: tracing");
+	workload_step(leaves);
+	child_expect(leaves, 0);
+	/* Files that are merely idle are kept for 5 s. */
+	while (umount(disk) && ++tries < (in_guest() ? 4000 : 400))
+		usleep(10000);
+	assert_int_equal(umount2(disk, MNT_DETACH), -1);
+	child_expect(stays, 0);
+	assert_contains(child_err(child_expect(tracer, 0)), "leaker.c:");
+}
+
 /* Adds the ids that a process's descriptors name under `label`, as "prog_id:". */
 static void collect_ids(const struct child *tracer, const char *label, uint32_t **ids)
 {
@@ -256,6 +308,8 @@ int main(void)
 		SCOPED_TEST(the_commands_status_survives_an_ignored_sigchld),
 		SCOPED_TEST(a_command_can_be_suspended_and_resumed),
 		SCOPED_TEST(an_unloaded_library_loses_its_probes),
+		SCOPED_TEST(a_library_that_is_rewritten_in_place_gets_no_stale_breakpoints),
+		SCOPED_TEST(a_file_system_can_be_unmounted_once_its_process_has_exited),
 		SCOPED_TEST(an_unknown_malloc_may_switch_stacks),
 		SCOPED_TEST(counts_are_the_same_without_return_probes),
 		SCOPED_TEST(a_stack_passes_through_a_pending_return_probe),

@@ -1,6 +1,9 @@
 /* Memory, ranges and block requests of one process, in the report and on one clock. */
 #include "tests/support/traced.h"
 
+#include <unistd.h>
+
+#include "base/clock.h"
 #include "base/units.h"
 #include "tests/support/loop_device.h"
 
@@ -179,6 +182,33 @@ TEST(the_demo_shows_both_leaks_and_every_kind_of_track)
 	assert_non_null(find_with(json_at(trace, "traceEvents"), "cat", "io"));
 }
 
+/* Rates are of the capture's length, so no request within it may be missing. */
+TEST(the_capture_has_no_stretch_in_which_requests_go_unseen)
+{
+	struct loop_device disk = loop_device_new(MIB);
+	struct child *target = workload_start(WORKLOAD("leaker", "1"));
+	const char *path = temp_path("short.tide");
+	struct child *tracer = child_start(TIDELINE("record", "-o", path, "--duration", "100ms",
+						    "-p", child_pid_text(target)));
+	uint64_t *times_ns = NULL, start_ns, end_ns;
+	const cJSON *whole;
+	int64_t within = 0;
+
+	while (child_is_running(tracer)) {
+		arrput(times_ns, clock_read_ns(CLOCK_REALTIME));
+		assert_int_equal(block_device_read(disk.fd, 0, 4096), 4096);
+		usleep(2000);
+	}
+	whole = report_of(path);
+	start_ns = int_at(whole, "start_unix_ns");
+	end_ns = start_ns + int_at(whole, "duration_ns");
+	for (ptrdiff_t i = 1; i < arrlen(times_ns); i++)
+		within += times_ns[i - 1] >= start_ns && times_ns[i] <= end_ns;
+	arrfree(times_ns);
+	assert_true(int_at(find_with(json_at(whole, "io"), "device", disk.name), "count") >=
+		    within);
+}
+
 int main(void)
 {
 	const struct CMUnitTest of_one_run[] = {
@@ -188,9 +218,10 @@ int main(void)
 		SCOPED_TEST(every_track_has_a_name),
 		SCOPED_TEST(at_shows_the_moment_that_the_trace_points_to),
 	};
-	const struct CMUnitTest of_the_demo[] = {
+	const struct CMUnitTest others[] = {
 		SCOPED_TEST(the_demo_shows_both_leaks_and_every_kind_of_track),
+		SCOPED_TEST(the_capture_has_no_stretch_in_which_requests_go_unseen),
 	};
 
-	return run_group(of_one_run, attached) + run_group(of_the_demo, NULL);
+	return run_group(of_one_run, attached) + run_group(others, NULL);
 }

@@ -23,6 +23,8 @@ void process_emit_identity(struct process *process, enum event_kind kind, uint64
 	struct proc_info info = { 0 };
 	char name[PROC_NAME_SIZE];
 
+	if (kind == EVENT_PROCESS)
+		process->losses_read_ns = time_ns;
 	proc_read_info(options->pid, &info);
 	emit(process, time_ns,
 	     &(struct event){ kind, .process = {
@@ -112,8 +114,12 @@ static struct event_loss loss_in(enum channel channel)
 									 : SOURCE_ANY_PROBE };
 }
 
+/* Dated at the earliest that they can have happened, however long the reader was held up. */
 void process_emit_losses(struct process *process)
 {
+	uint64_t since_ns = process->losses_read_ns;
+
+	process->losses_read_ns = clock_now_ns();
 	for (int channel = 0; channel < CHANNELS; channel++) {
 		for (int cause = 0; cause < LOSS_CAUSES; cause++) {
 			uint64_t total = process->slot->lost[channel][cause];
@@ -125,7 +131,7 @@ void process_emit_losses(struct process *process)
 			event.loss.cause = cause;
 			event.loss.count = total - *reported;
 			*reported = total;
-			emit(process, clock_now_ns(), &event);
+			emit(process, since_ns, &event);
 		}
 	}
 }

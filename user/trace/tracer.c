@@ -17,11 +17,12 @@
 #include "trace/process_events.h"
 #include "trace/windows.h"
 
-#define SAMPLE_PERIOD_NS  (100 * NS_PER_MS)
-#define BUDGET_PERIOD_NS  (20 * NS_PER_MS)
-#define CHECK_PERIOD_NS	  NS_PER_SEC
-#define MAX_GENERATIONS	  16
-#define CHECKS_TO_RECOVER 4
+#define SAMPLE_PERIOD_NS   (100 * NS_PER_MS)
+#define BUDGET_PERIOD_NS   (20 * NS_PER_MS)
+#define CHECK_PERIOD_NS	   NS_PER_SEC
+#define MAX_GENERATIONS	   16
+#define CHECKS_TO_RECOVER  4
+#define IO_LOOKS_PER_CHECK 8
 
 struct tracer {
 	struct tracer_options options;
@@ -37,6 +38,7 @@ struct tracer {
 	uint64_t next_budget_ns;
 	uint64_t next_check_ns;
 	uint64_t reported_misses;
+	size_t io_looks;
 	bool has_failed;
 	bool is_full;
 	bool has_missed_children;
@@ -127,8 +129,8 @@ void tracer_close(struct tracer *tracer)
 	block_tracer_close(tracer->block);
 	drain_close(&tracer->drain);
 	probes_close(tracer->context.probes);
-	modules_free(tracer->context.modules);
 	closer_wait(&tracer->context.closer);
+	modules_free(tracer->context.modules);
 	free(tracer);
 }
 
@@ -141,9 +143,14 @@ int tracer_start(struct tracer *tracer, const struct event_sink *sink)
 {
 	struct emitter *emitter = &tracer->context.emitter;
 	struct utsname host;
+	int err =
+		block_tracer_open(&(struct block_tracer_options){ .sink = *sink }, &tracer->block);
 
+	if (err)
+		return err;
 	uname(&host);
-	*emitter = (struct emitter){ *sink, clock_now_ns() };
+	/* Rates are of the capture's whole length, so it has no part in which nothing is seen. */
+	*emitter = (struct emitter){ *sink, block_tracer_start_ns(tracer->block) };
 	event_deliver(sink, &(struct event){ EVENT_START, .start = { clock_read_ns(CLOCK_REALTIME),
 								     host.nodename, host.release,
 								     TIDELINE_VERSION } });
@@ -157,9 +164,7 @@ int tracer_start(struct tracer *tracer, const struct event_sink *sink)
 						       .allocator = { channel_allocator(channel),
 								      info->layer, info->pool } });
 	}
-	return block_tracer_open(
-		&(struct block_tracer_options){ .sink = *sink, .start_ns = emitter->start_ns },
-		&tracer->block);
+	return 0;
 }
 
 /* In rotation, so that a straggling record is unlikely to find its slot in new hands. */
@@ -337,6 +342,15 @@ static void keep_memory_cap(struct tracer *tracer)
 	}
 }
 
+/* In turns, as each look reads all of a process's mounts while the rings wait. */
+static void look_for_unseen_io(struct tracer *tracer)
+{
+	size_t count = arrlenu(tracer->processes);
+
+	for (size_t i = 0; i < MIN(count, IO_LOOKS_PER_CHECK); i++)
+		process_emit_unseen_io(tracer->processes[tracer->io_looks++ % count]);
+}
+
 static bool is_due(uint64_t *next_ns, uint64_t period_ns)
 {
 	uint64_t now = clock_now_ns();
@@ -379,16 +393,15 @@ static void poll_processes(struct tracer *tracer)
 			process_emit_rss(process);
 			process_emit_losses(process);
 		}
-		if (check)
-			process_emit_unseen_io(process);
 	}
+	if (check)
+		look_for_unseen_io(tracer);
 	add_children(tracer);
 	if (sample)
 		keep_memory_cap(tracer);
-	if (check) {
+	if (check)
 		emit_missed(tracer);
-		modules_sweep(tracer->context.modules);
-	}
+	modules_sweep(tracer->context.modules);
 	stacks_emit_names(tracer->drain.stacks, false, clock_now_ns());
 }
 
@@ -465,9 +478,9 @@ void tracer_stop(struct tracer *tracer)
 
 	if (!tracer->options.io_only)
 		stop_processes(tracer);
+	stopped_ns = clock_now_ns();
 	if (tracer->block)
 		block_tracer_stop(tracer->block);
-	stopped_ns = clock_now_ns();
 	if (!tracer->options.io_only)
 		stacks_emit_names(tracer->drain.stacks, true, stopped_ns);
 	emit_at(&tracer->context.emitter, stopped_ns, &(struct event){ .kind = EVENT_STOP });
