@@ -1,5 +1,7 @@
 #include "offline/report.h"
 
+#include <errno.h>
+
 #include "analysis/summary.h"
 #include "base/containers.h"
 #include "base/units.h"
@@ -65,6 +67,11 @@ int report_run(const struct report_job *job, bool *leaked)
 		print_report(model, job);
 	*leaked = !err && job->leak_limit != UINT64_MAX &&
 		  leaks_more_than(model, &job->filter, job->leak_limit);
+	if (!err && job->leak_limit != UINT64_MAX && !*leaked && !model_is_complete(model) &&
+	    job->at_ns > model->last_event_ns)
+		err = log_error(
+			-EBADMSG,
+			"the leak check cannot pass on a part of a capture; record it again, or check that part with --at");
 	model_free(model);
 	return err;
 }
