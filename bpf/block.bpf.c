@@ -7,6 +7,9 @@
  * are two tables of cells: user space swaps them, which waits for running probes, and then reads
  * the idle one. Every request thus falls in exactly one interval.
  *
+ * A probe mostly runs from a cold cache, so what is rare is kept out of line, in __noinline
+ * functions.
+ *
  * Device-mapper, md and zram have no requests. Their bios are timed from submission instead.
  */
 #include "bpf/block_owner.bpf.h"
@@ -97,7 +100,7 @@ struct {
 } doorbell SEC(".maps");
 
 /* owner is NULL if only the sums have lost it. */
-static __always_inline void count_loss(enum loss_cause cause, const struct block_owner *owner)
+static __noinline void count_loss(enum loss_cause cause, const struct block_owner *owner)
 {
 	if (cause == LOSS_PROBE_MISSED && detaching)
 		return;
@@ -122,13 +125,10 @@ static __always_inline void *subject(__u64 *ctx, enum block_tracepoint tracepoin
 	return argument;
 }
 
-static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
+static __noinline __u32 rare_op_and_flags(__u32 kernel_flags, __u32 bytes)
 {
 	__u32 op = kernel_flags & REQ_OP_MASK, flags = kernel_flags & ~REQ_OP_MASK;
 
-	_Static_assert(REQ_OP_READ == (int)BLOCK_READ && REQ_OP_WRITE == (int)BLOCK_WRITE, "");
-	if (likely(op <= REQ_OP_WRITE && bytes))
-		return kernel_flags;
 	if (op == REQ_OP_READ)
 		return flags | BLOCK_READ;
 	if (op == REQ_OP_WRITE) /* a bio asks for a flush with an empty write */
@@ -138,6 +138,14 @@ static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
 	if (op == REQ_OP_DISCARD)
 		return flags | BLOCK_DISCARD;
 	return flags | (op == op_zone_append() ? BLOCK_WRITE : BLOCK_OTHER);
+}
+
+static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
+{
+	_Static_assert(REQ_OP_READ == (int)BLOCK_READ && REQ_OP_WRITE == (int)BLOCK_WRITE, "");
+	if (likely((kernel_flags & REQ_OP_MASK) <= REQ_OP_WRITE && bytes))
+		return kernel_flags;
+	return rare_op_and_flags(kernel_flags, bytes);
 }
 
 /* Filters go by name, as a multipath NVMe's paths show no number. */
@@ -387,10 +395,18 @@ static __always_inline struct block_claim *request_slot(struct request *rq)
 	return slot_for(&kept_flights, rq, REQUEST_SIZE_BITS);
 }
 
+static __noinline struct block_flight_entry *search_request(struct block_claim *slot,
+							    struct request *rq, bool may_claim)
+{
+	return own_slot(slot, rq, may_claim) ?: lookup_address(&other_flights, rq);
+}
+
 static __always_inline struct block_flight_entry *find_request(struct block_claim *slot,
 							       struct request *rq, bool may_claim)
 {
-	return own_slot(slot, rq, may_claim) ?: lookup_address(&other_flights, rq);
+	if (likely(slot && slot->tag == address_tag(rq)))
+		return (struct block_flight_entry *)slot;
+	return search_request(slot, rq, may_claim);
 }
 
 /*
@@ -413,24 +429,22 @@ static __always_inline __u64 time_now(__u64 early_ns)
 }
 
 /* entry is what the tables have for this address, if anything. NULL if they are full. */
-static __always_inline struct block_flight *vacate_flight(void *address,
+static __noinline struct block_flight_entry *vacate_entry(void *address,
 							  struct block_flight_entry *entry)
 {
 	static const struct block_flight_entry blank;
 
-	if (unlikely(!entry)) {
+	if (!entry) {
 		update_address(&other_flights, address, &blank);
-		entry = lookup_address(&other_flights, address);
-		if (!entry)
-			return NULL;
+		return lookup_address(&other_flights, address);
 	}
 	/* Its previous use never completed, that we saw. */
-	if (unlikely(entry->flight.state != BLOCK_IDLE) && entry->flight.owner.wanted)
+	if (entry->flight.state != BLOCK_IDLE && entry->flight.owner.wanted)
 		count_loss(LOSS_PROBE_MISSED, &entry->flight.owner);
-	return &entry->flight;
+	return entry;
 }
 
-static __always_inline __u8 size_class(__u32 bytes)
+static __noinline __u8 size_class(__u32 bytes)
 {
 	__u32 class;
 
@@ -550,11 +564,13 @@ int request_issued(__u64 *ctx)
 	device = request_device(rq, disk);
 	if (device < 0)
 		return 0;
-	flight = vacate_flight(rq, entry);
-	if (!flight) {
+	if (unlikely(!entry || entry->flight.state != BLOCK_IDLE))
+		entry = vacate_entry(rq, entry);
+	if (!entry) {
 		flights_overflowed = true; /* its completion will count the loss */
 		return 0;
 	}
+	flight = &entry->flight;
 	describe_request(flight, rq, disk, device);
 	if (unlikely(might_be_wanted(flight, rq)))
 		count_loss(LOSS_PROBE_MISSED, NULL);
@@ -650,12 +666,13 @@ static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
 	__u64 sector = bio->bi_iter.bi_sector;
 	__u32 bytes = bio->bi_iter.bi_size;
 	__s64 device = wanted_device(disk, sector, bytes);
+	struct block_flight_entry *entry;
 	struct block_flight *flight;
 
 	if (device < 0)
 		return;
-	flight = vacate_flight(bio, lookup_address(&other_flights, bio));
-	if (!flight) {
+	entry = vacate_entry(bio, lookup_address(&other_flights, bio));
+	if (!entry) {
 		struct block_owner owner = {};
 
 		if (settings.needs_owners)
@@ -663,6 +680,7 @@ static __noinline void begin_bio(struct bio *bio, struct gendisk *disk)
 		count_loss(LOSS_TABLE_FULL, &owner);
 		return;
 	}
+	flight = &entry->flight;
 	describe_flight(flight, device, sector, bytes, bio->bi_opf);
 	if (settings.needs_owners)
 		describe_submitter(&flight->owner, bio);

@@ -44,6 +44,18 @@ struct {
 	__type(value, struct submission);
 } other_owners SEC(".maps");
 
+static __always_inline struct cgroup *current_cgroup(void)
+{
+	struct task_struct___block *task;
+
+	if (has_typed_task()) {
+		task = (void *)bpf_get_current_task_btf();
+		return task->cgroups->dfl_cgrp;
+	}
+	task = (void *)current_task();
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+}
+
 /*
  * A bio names the cgroup that the I/O controller charges, which for writeback is the one that
  * dirtied the file. But in v2 that is an ancestor wherever the controller is off, so a process's
@@ -51,7 +63,6 @@ struct {
  */
 static __always_inline struct cgroup *submitting_cgroup(struct bio *bio, bool by_kernel)
 {
-	struct task_struct___block *task = (void *)current_task();
 	struct cgroup *charged;
 
 	if (settings.cgroups_are_v1)
@@ -59,7 +70,7 @@ static __always_inline struct cgroup *submitting_cgroup(struct bio *bio, bool by
 	charged = by_kernel ? bio_cgroup(bio) : NULL;
 	if (charged && BPF_CORE_READ(charged, root, hierarchy_id) == 0)
 		return charged;
-	return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+	return current_cgroup();
 }
 
 static __always_inline bool cgroup_is_wanted(struct cgroup *cgroup)

@@ -152,11 +152,12 @@ static __always_inline bool bio_is_piece(struct bio *bio)
 	return BPF_CORE_READ(parent, bi_bdev) == BPF_CORE_READ(bio, bi_bdev);
 }
 
+/* A load through a null pointer reads 0. */
 static __always_inline struct cgroup *bio_cgroup(struct bio *bio)
 {
 	if (!bpf_core_field_exists(bio->bi_blkg))
 		return NULL;
-	return BPF_CORE_READ(bio, bi_blkg, blkcg, css.cgroup);
+	return bio->bi_blkg->blkcg->css.cgroup;
 }
 
 static __always_inline __u32 op_zone_append(void)

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 REQUESTS = 100_000
-ROUNDS = 5
+ROUNDS = 9
 STATS_SWITCH = Path("/proc/sys/kernel/bpf_stats_enabled")
 
 

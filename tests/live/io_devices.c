@@ -55,15 +55,23 @@ static void assert_delayed(const cJSON *row, const struct histogram *own)
 	assert_in_range(int_at(row, "latency_ns.max"), DELAY_NS * 95 / 100, own->max);
 }
 
+/* dm-delay counts jiffies, which lag in a starved guest: then it is early, and is asked again. */
 static void check_known_delay(const char *path)
 {
-	int fd = block_device_open(path);
-	struct child *watch =
-		IO_WATCH("-j", "-d", path, "--slow", "100ms", "-p", scope_printf("%d", getpid()));
-	struct histogram own = time_calls(read_page, fd);
-	const cJSON *lines = io_watch_stop(watch), *slow = json_at(lines->child, "slow");
-	const cJSON *row = IO_ROW(lines, .op = "read", .owner = "process", .pid = getpid());
+	int fd = block_device_open(path), runs = 0;
+	const cJSON *lines, *slow, *row;
+	struct histogram own;
 
+	do {
+		struct child *watch = IO_WATCH("-j", "-d", path, "--slow", "100ms", "-p",
+					       scope_printf("%d", getpid()));
+
+		own = time_calls(read_page, fd);
+		lines = io_watch_stop(watch);
+		row = IO_ROW(lines, .op = "read", .owner = "process", .pid = getpid());
+	} while (int_at(row, "latency_ns.min") < (int64_t)DELAY_NS * 95 / 100 && ++runs < 3);
+
+	slow = json_at(lines->child, "slow");
 	assert_delayed(row, &own);
 	assert_int_equal(cJSON_GetArraySize(slow), own.count);
 	assert_int_equal(int_at(slow->child, "pid"), getpid());
