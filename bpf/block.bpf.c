@@ -125,7 +125,8 @@ static __always_inline void *subject(__u64 *ctx, enum block_tracepoint tracepoin
 	return argument;
 }
 
-static __noinline __u32 rare_op_and_flags(__u32 kernel_flags, __u32 bytes)
+/* For anything but a read or a write with data. */
+static __noinline __u32 rare_op_and_flags(__u32 kernel_flags)
 {
 	__u32 op = kernel_flags & REQ_OP_MASK, flags = kernel_flags & ~REQ_OP_MASK;
 
@@ -145,7 +146,7 @@ static __always_inline __u32 op_and_flags(__u32 kernel_flags, __u32 bytes)
 	_Static_assert(REQ_OP_READ == (int)BLOCK_READ && REQ_OP_WRITE == (int)BLOCK_WRITE, "");
 	if (likely((kernel_flags & REQ_OP_MASK) <= REQ_OP_WRITE && bytes))
 		return kernel_flags;
-	return rare_op_and_flags(kernel_flags, bytes);
+	return rare_op_and_flags(kernel_flags);
 }
 
 /* Filters go by name, as a multipath NVMe's paths show no number. */

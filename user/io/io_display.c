@@ -23,6 +23,7 @@ struct io_display {
 	struct io_stats *stats;
 	struct slow_request *slowest;
 	uint64_t slow_count;
+	uint64_t too_fast_ns; /* to be among the slowest, as far as that is known yet */
 	int lines_until_axis;
 };
 
@@ -100,11 +101,15 @@ void io_display_add_slow_request(void *context, const struct io_request *request
 		io_text_print_request(request, display->out);
 		return;
 	}
+	display->slow_count++;
+	if (slow.total_ns <= display->too_fast_ns)
+		return;
 	slow.json = io_json_request(request, unix_ns);
 	arrput(display->slowest, slow);
-	display->slow_count++;
-	if (arrlen(display->slowest) == 2 * MAX_SLOW_LISTED)
+	if (arrlen(display->slowest) == 2 * MAX_SLOW_LISTED) {
 		keep_the_slowest(display);
+		display->too_fast_ns = arrlast(display->slowest).total_ns;
+	}
 }
 
 static void move_slow_requests(struct io_display *display, cJSON *line)
@@ -116,7 +121,7 @@ static void move_slow_requests(struct io_display *display, cJSON *line)
 		cJSON_AddItemToArray(listed, request->json);
 	json_add_u64(line, "slow_count", display->slow_count);
 	array_clear(display->slowest);
-	display->slow_count = 0;
+	display->slow_count = display->too_fast_ns = 0;
 }
 
 static void print_json(struct io_display *display, uint64_t duration_ns,

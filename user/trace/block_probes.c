@@ -43,6 +43,7 @@ struct block_probes {
 	struct block_probes_options options;
 	struct block_bpf *skel;
 	struct ring_buffer *ring;
+	uint32_t left_to_drain;
 	uint32_t flag_masks[ARRAY_SIZE(request_flags)];
 	struct block_cell *cells; /* both tables, mapped */
 	uint32_t cells_per_table;
@@ -176,7 +177,7 @@ static struct io_owner translate_owner(const struct block_probes *probes, uint32
 
 static int pass_request(void *context, void *data, size_t size __attribute__((unused)))
 {
-	const struct block_probes *probes = context;
+	struct block_probes *probes = context;
 	const struct block_completion *record = data;
 	const struct block_flight *flight = &record->flight;
 	const struct block_owner *owner = &flight->owner;
@@ -195,7 +196,7 @@ static int pass_request(void *context, void *data, size_t size __attribute__((un
 	};
 
 	probes->options.on_request(probes->options.context, &request);
-	return 0;
+	return --probes->left_to_drain ? 0 : -EAGAIN;
 }
 
 static void name_flags(const struct block_probes *probes, uint32_t flags, char *text)
@@ -485,6 +486,9 @@ void block_probes_forget(struct block_probes *probes, uint32_t pid)
 
 void block_probes_drain(struct block_probes *probes)
 {
+	/* A ring's worth, or a receiver that is slower than the disk would never get away. */
+	probes->left_to_drain = bpf_map__max_entries(probes->skel->maps.completions) /
+				sizeof(struct block_completion);
 	ring_buffer__consume(probes->ring);
 }
 
