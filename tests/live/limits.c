@@ -1,6 +1,8 @@
 /* The stated limits on what a target may say: at each it is whole, and past it cut or counted. */
 #include "tests/support/traced.h"
 
+#include <unistd.h>
+
 #include "events/python_frames.h"
 #include "tests/support/served.h"
 #include "tests/support/sizes.h"
@@ -132,6 +134,28 @@ TEST(a_late_attach_says_that_the_hooks_table_was_full)
 	assert_contains(json_shown(json_at(report, "notices")), "had no room");
 }
 
+TEST(serve_lists_10000_sites_and_turns_clients_away_while_pages_are_unread)
+{
+	struct child *stacks = workload_start(WORKLOAD("many_stacks", "20000"));
+	struct served served = served_start("-p", child_pid_text(stacks), "--max-overhead", "off");
+	const cJSON *heap;
+
+	workload_step(stacks);
+	AWAIT_METRIC(served, 20001, "tideline_pool_live_blocks", "heap");
+	heap = pool_named(parse_json(http_get(served.port, "/report.json")), "heap");
+	assert_int_equal(sum_sites(heap, NULL).sites, 10000);
+	assert_int_equal(int_at(heap, "live_blocks"), 20001);
+
+	for (int idle = 0; idle < 12; idle++)
+		http_send(served.port, "GET", "/report.json");
+	assert_contains(http_receive(http_send(served.port, "GET", "/report.json"), NULL), " 503 ");
+	http_get(served.port, "/healthz");
+	/* The idle ones are dropped after 30 s. */
+	sleep(33);
+	http_get(served.port, "/report.json");
+	served_stop(served);
+}
+
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -146,6 +170,7 @@ int main(int argc, char **argv)
 		SCOPED_TEST(python_code_past_128_mib_is_said_to_be_unnamed),
 		SCOPED_TEST(a_python_thread_behind_4000_others_gets_no_wrong_frames),
 		SCOPED_TEST(a_late_attach_says_that_the_hooks_table_was_full),
+		SCOPED_TEST(serve_lists_10000_sites_and_turns_clients_away_while_pages_are_unread),
 	};
 
 	if (argc > 1)

@@ -281,7 +281,7 @@ TEST(the_dump_closes_each_block_once_and_marks_every_device)
 	story_tell(story, EVENT_FREE_UNDONE, .free = { HAL, .address = 0xa });
 	story_tell(story, EVENT_REGION_REGISTER,
 		   .region = { atb, .device = 1, .address = 0xb, .size = 1, .handle = 77 });
-	story_tell(story, EVENT_REGION_UNREGISTER, .release = { atb, true, 77 });
+	story_tell(story, EVENT_REGION_UNREGISTER, .release = { atb, true, .reference = 77 });
 	story_tell(story, EVENT_EXEC, .process = { .name = "next", .command_line = "next" });
 	assert_string_equal(columns_of(csv_of(story, false), "BCHI"),
 			    "MSTX Mark 0 N/A\n"

@@ -3,8 +3,11 @@
  * work needs, and at full size far below what quadratic work would.
  */
 #include "tests/support/readers.h"
+#include "tests/support/request_trace.h"
 #include "tests/support/sizes.h"
 #include "tests/support/story.h"
+
+#include <unistd.h>
 
 #include "events/capture_writer.h"
 
@@ -119,8 +122,8 @@ static void stacks(struct story *story, long i)
 static void windows(struct story *story, long i)
 {
 	story_alloc(story, HEAP, 1, place(i), 64);
-	story_tell(story, EVENT_WINDOW, .window = { HEAP, false });
-	story_tell(story, EVENT_WINDOW, .window = { HEAP, true });
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = true });
 }
 
 static void failures(struct story *story, long i)
@@ -204,6 +207,58 @@ TEST(a_cell_of_the_dump_is_cut_at_32000_bytes)
 	assert_in_range(strlen(strchr(dump, '\n')), 30000, 32000 + 500);
 }
 
+TEST(a_page_has_32_pools)
+{
+	struct story *story = story_begin();
+	int shown = 0;
+	const char *page;
+
+	for (long i = 0; i < 40; i++)
+		region(story, EVENT_REGION_REGISTER, story_domain(story, numbered("pool-", i)), i);
+	page = output_by(READER_HTML, story);
+	while ((page = strstr(page + 1, "\"name\":\"pool-")))
+		shown++;
+	assert_in_range(shown, 30, 32);
+}
+
+static const char *table_with_titles(int titles)
+{
+	char *lines = scope_printf("%0*d", 2 * titles, 0);
+
+	for (int i = 0; i < titles; i++)
+		lines[2 * i + 1] = '\n';
+	return add_input(TABLE_CSV, scope_printf("%s%s", lines, TABLE_HEADER TABLE_ROW("a", 0)));
+}
+
+static struct child *start_requests(const char *table)
+{
+	return capped_start(CAPS, ARGS("requests", table, "-o", "/dev/null"));
+}
+
+TEST(a_table_may_have_50_title_rows_and_2_gib)
+{
+	child_expect(start_requests(table_with_titles(50)), 0);
+	assert_contains(child_err(child_expect(start_requests(table_with_titles(51)), 1)),
+			TABLE_CSV);
+	assert_int_equal(truncate(table_with_titles(0), 2 * GIB + 1), 0);
+	assert_refusal(start_requests(input_path(TABLE_CSV)), 1, "2.00 GiB", "split it");
+}
+
+TEST(options_past_their_limits_are_wrong_calls)
+{
+	const char *const *const calls[] = {
+		ARGS("to 10000000", "iobench", "file", "--n", "10000001"),
+		ARGS("4096", "iobench", "file", "--parallel", "4097"),
+		ARGS("64k to 1g", "record", "--ring-size", "32k", "--", "true"),
+		ARGS("64k to 1g", "record", "--ring-size", "2g", "--", "true"),
+		ARGS("32MiB", "record", "--max-memory", "31MiB", "--", "true"),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+		assert_contains(child_err(child_expect(capped_start(CAPS, calls[i] + 1), 2)),
+				calls[i][0]);
+}
+
 /* As in https://github.com/bloomberg/memray/issues/43, where memory followed the file's size. */
 TEST(a_hundred_million_balanced_events_are_read_in_flat_memory)
 {
@@ -268,6 +323,9 @@ int main(int argc, char **argv)
 		SCOPED_TEST(names_past_100000_are_counted_together),
 		SCOPED_TEST(a_timeline_keeps_200000_ranges_and_counts_the_rest),
 		SCOPED_TEST(a_cell_of_the_dump_is_cut_at_32000_bytes),
+		SCOPED_TEST(a_page_has_32_pools),
+		SCOPED_TEST(a_table_may_have_50_title_rows_and_2_gib),
+		SCOPED_TEST(options_past_their_limits_are_wrong_calls),
 		SCOPED_TEST(a_hundred_million_balanced_events_are_read_in_flat_memory),
 	};
 

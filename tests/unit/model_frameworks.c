@@ -25,7 +25,8 @@ static void region(struct story *story, uint32_t domain, uint64_t address, uint6
 
 static void release(struct story *story, uint32_t domain, bool by_handle, uint64_t reference)
 {
-	story_tell(story, EVENT_REGION_UNREGISTER, .release = { domain, by_handle, reference });
+	story_tell(story, EVENT_REGION_UNREGISTER,
+		   .release = { domain, by_handle, .reference = reference });
 }
 
 static void assert_pool(const cJSON *pool, int64_t live, int64_t peak, int64_t reserved)
@@ -95,7 +96,7 @@ TEST(atb_heaps_add_up_and_its_releases_are_by_handle)
 	region(story, domain, 0x10000, 512, 7, 1);
 	region(story, domain, 0x20000, 1024, 8, 2);
 	release(story, domain, false, 7);
-	story_tell(story, EVENT_HEAP_UNREGISTER, .release = { domain, true, 2 });
+	story_tell(story, EVENT_HEAP_UNREGISTER, .release = { domain, true, .reference = 2 });
 	assert_pool(pool_named(story_json(story), "atb"), 1024, 1536, 4096);
 }
 
@@ -108,7 +109,7 @@ TEST(a_plain_heap_takes_its_regions_with_it_even_without_handles)
 		region(story, DOMAIN_GLOBAL, 0x10000, 512, 0, handle);
 		region(story, DOMAIN_GLOBAL, 0x10fff, 1, 0, handle);
 		story_tell(story, EVENT_HEAP_UNREGISTER,
-			   .release = { DOMAIN_GLOBAL, true, handle });
+			   .release = { DOMAIN_GLOBAL, true, .reference = handle });
 		assert_pool(pool_named(story_json(story), "mstx"), 0, 513, 0);
 	}
 }
@@ -122,7 +123,8 @@ TEST(a_nested_heap_takes_only_its_own_regions)
 		region(story, DOMAIN_GLOBAL, 0x10400, 1024, 0, 1);
 		heap(story, DOMAIN_GLOBAL, 0x10400, 1024, 2);
 		region(story, DOMAIN_GLOBAL, 0x10410, 16, 0, 2);
-		story_tell(story, EVENT_HEAP_UNREGISTER, .release = { DOMAIN_GLOBAL, true, gone });
+		story_tell(story, EVENT_HEAP_UNREGISTER,
+			   .release = { DOMAIN_GLOBAL, true, .reference = gone });
 		assert_int_equal(int_at(pool_named(story_json(story), "mstx"), "live_bytes"),
 				 gone == 1 ? 16 : 1024);
 	}

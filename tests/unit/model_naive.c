@@ -110,7 +110,7 @@ static void release(struct naive *naive, int pool, uint64_t address)
 	if (pool >= 3)
 		story_tell(naive->story, EVENT_REGION_UNREGISTER,
 			   .release = { naive->domain, by_handle,
-					by_handle ? block->handle : address });
+					.reference = by_handle ? block->handle : address });
 	else
 		story_tell(naive->story, EVENT_FREE, .free = call);
 	if (pool < 3 && call.tentative && pick(naive, 2)) {

@@ -117,7 +117,7 @@ static struct story *mixed_story(uint64_t seed)
 		story_close(story, 2);
 		if (step % 10 == 0)
 			story_tell(story, EVENT_REGION_UNREGISTER,
-				   .release = { domain, true, 100 + step - 9 });
+				   .release = { domain, true, .reference = 100 + step - 9 });
 		for (int i = 0; i < 40; i++) {
 			uint32_t allocator = HEAP + test_random(&seed) % 4;
 			uint64_t address = (1 + test_random(&seed) % 50) * 8192;

@@ -42,5 +42,6 @@ int main(int argc, char **argv)
 	for (long path = 0; path < count; path++)
 		descend(path, LEVELS);
 	newcomer();
+	checkpoint();
 	return 0;
 }
