@@ -64,11 +64,12 @@ static uint64_t fail(struct capture_decoder *decoder, const char *fault)
 	return 0;
 }
 
-static inline uint64_t get_varint(struct capture_decoder *decoder, enum capture_stream stream)
+static inline uint64_t take_varint(struct capture_decoder *decoder, struct cursor *cursor)
 {
-	struct cursor *cursor = &decoder->streams[stream];
 	uint64_t value = 0;
 
+	if (__builtin_expect(cursor->at < cursor->end && *cursor->at < 0x80, true))
+		return *cursor->at++;
 	for (int shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
 		uint8_t byte = *cursor->at++;
 
@@ -77,6 +78,11 @@ static inline uint64_t get_varint(struct capture_decoder *decoder, enum capture_
 			return value;
 	}
 	return fail(decoder, MALFORMED);
+}
+
+static inline uint64_t get_varint(struct capture_decoder *decoder, enum capture_stream stream)
+{
+	return take_varint(decoder, &decoder->streams[stream]);
 }
 
 static uint64_t get_address(struct capture_decoder *decoder, uint32_t tid)
@@ -123,6 +129,27 @@ static inline uint64_t checked(struct capture_decoder *decoder, const struct fie
 	return value;
 }
 
+/* The frames of stacks are most of a capture of Python: checking the extremes checks them all. */
+static __attribute__((noinline)) void
+get_ids(struct capture_decoder *decoder, const struct field *field, uint32_t *ids, uint32_t count)
+{
+	struct cursor cursor = decoder->streams[STREAM_BULK];
+	uint64_t least = UINT64_MAX, most = 0;
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t id = take_varint(decoder, &cursor);
+
+		least = MIN(least, id);
+		most = MAX(most, id);
+		ids[i] = id;
+	}
+	decoder->streams[STREAM_BULK] = cursor;
+	if (count) {
+		checked(decoder, field, least);
+		checked(decoder, field, most);
+	}
+}
+
 static void get_list(struct capture_decoder *decoder, const struct field *field, void **room,
 		     void *member)
 {
@@ -134,11 +161,8 @@ static void get_list(struct capture_decoder *decoder, const struct field *field,
 		*room = xcalloc(CAPTURE_MAX_LIST, sizeof(uint64_t));
 
 	if (field->type == FIELD_ID_LIST) {
-		uint32_t *ids = *room;
-
-		for (uint32_t i = 0; i < count; i++)
-			ids[i] = checked(decoder, field, get_varint(decoder, STREAM_BULK));
-		*(struct u32_list *)member = (struct u32_list){ ids, count };
+		get_ids(decoder, field, *room, count);
+		*(struct u32_list *)member = (struct u32_list){ *room, count };
 	} else {
 		uint64_t *numbers = *room;
 
