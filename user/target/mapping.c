@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/in_root.h"
 
 void mapping_trim_path(char *path)
 {
@@ -63,23 +63,18 @@ int mapping_each(pid_t tid, mapping_visit_fn *visit, void *context)
 	return 0;
 }
 
-/* Consumes path_fd, an O_PATH descriptor: opening a device or a FIFO could do anything. */
-static int open_if_mapped(int path_fd, const struct mapping *mapping, bool known_to_be)
+static int open_if_mapped(int root_fd, const char *path, const struct mapping *mapping,
+			  bool known_to_be)
 {
+	int fd = in_root_open(root_fd, path);
 	struct stat status;
-	char path[64];
-	int fd = -1;
 
-	if (path_fd < 0)
-		return -1;
 	/* overlayfs changes the device, and the top bits of the inode. */
-	if (fstat(path_fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	    (known_to_be || (uint32_t)status.st_ino == (uint32_t)mapping->inode)) {
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", path_fd);
-		fd = open(path, O_RDONLY | O_CLOEXEC);
-	}
-	close(path_fd);
-	return fd;
+	if (fd < 0 || known_to_be ||
+	    (fstat(fd, &status) == 0 && (uint32_t)status.st_ino == (uint32_t)mapping->inode))
+		return fd;
+	close(fd);
+	return -1;
 }
 
 static bool links_to(const char *link, const char *path)
@@ -91,16 +86,14 @@ static bool links_to(const char *link, const char *path)
 
 int mapping_open_file(pid_t tid, int root_fd, const struct mapping *mapping)
 {
-	struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT };
 	char link[96];
 	int fd;
 
 	snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, mapping->start,
 		 mapping->end);
-	fd = open_if_mapped(open(link, how.flags), mapping, links_to(link, mapping->path));
+	fd = open_if_mapped(AT_FDCWD, link, mapping, links_to(link, mapping->path));
 	/* That takes CAP_SYS_ADMIN, and the mapping may be gone already. */
 	if (fd < 0)
-		fd = open_if_mapped(syscall(SYS_openat2, root_fd, mapping->path, &how, sizeof(how)),
-				    mapping, false);
+		fd = open_if_mapped(root_fd, mapping->path, mapping, false);
 	return fd < 0 ? -ENOENT : fd;
 }
