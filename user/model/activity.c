@@ -11,11 +11,14 @@ struct thread_entry {
 	struct thread *value;
 };
 
+/* The id is parted, as stb_ds ignores the upper half of a word whose bit 31 is set. */
 struct range_entry {
 	struct range_id {
-		uint64_t id;
 		uint32_t domain;
-		uint32_t nvtx;
+		uint32_t high;
+		uint16_t nvtx;
+		uint16_t by_thread; /* it has no id, and goes by its thread's */
+		uint32_t low;
 	} key;
 	struct open_range *value;
 };
@@ -119,9 +122,12 @@ struct slice activity_mark(struct activity *activity, const struct event *event)
 	};
 }
 
-static struct range_id id_of(const struct event_mark *mark)
+static struct range_id id_of(const struct event *event)
 {
-	return (struct range_id){ mark->range_id, mark->domain, mark->nvtx != 0 };
+	const struct event_mark *mark = &event->mark;
+	uint64_t id = mark->range_id ?: event->tid;
+
+	return (struct range_id){ mark->domain, id >> 32, mark->nvtx != 0, !mark->range_id, id };
 }
 
 static bool names_owner(const struct open_range *range)
@@ -132,13 +138,12 @@ static bool names_owner(const struct open_range *range)
 void activity_start_range(struct activity *activity, const struct event *event, uint32_t step)
 {
 	struct open_range *range = xcalloc(1, sizeof(*range));
-	struct range_id id = id_of(&event->mark);
+	struct range_id id = id_of(event);
 	ptrdiff_t stats;
 
 	range->thread = thread_of(activity, event->tid);
 	range->label = label_of(activity, &event->mark);
 	range->step = step;
-	range->id = id.id;
 	range->stream = event->mark.stream;
 	range->start_ns = event->time_ns;
 	stats = hmgeti(activity->ranges, range->label);
@@ -152,30 +157,26 @@ void activity_start_range(struct activity *activity, const struct event *event, 
 	if (names_owner(range))
 		TAILQ_INSERT_TAIL(&range->thread->path, range, path_link);
 	range->thread->owner_is_stale = true;
-	if (id.id)
-		hmput(activity->ranges_by_id, id, range);
+	if (id.by_thread)
+		range->outer = hmget(activity->ranges_by_id, id);
+	hmput(activity->ranges_by_id, id, range);
 }
 
 static struct open_range *take_range(struct activity *activity, const struct event *event)
 {
-	struct range_id id = id_of(&event->mark);
-	struct open_range *range;
+	struct range_id id = id_of(event);
+	struct open_range *range = hmget(activity->ranges_by_id, id);
 
-	if (id.id) {
-		range = hmget(activity->ranges_by_id, id);
+	if (!range)
+		return NULL;
+	if (range->outer)
+		hmput(activity->ranges_by_id, id, range->outer);
+	else
 		(void)hmdel(activity->ranges_by_id, id);
-	} else {
-		range = TAILQ_LAST(&thread_of(activity, event->tid)->open_ranges, open_ranges);
-		while (range && (range->id || range->label.domain != id.domain ||
-				 range->label.nvtx != id.nvtx))
-			range = TAILQ_PREV(range, open_ranges, link);
-	}
-	if (range) {
-		TAILQ_REMOVE(&range->thread->open_ranges, range, link);
-		if (names_owner(range))
-			TAILQ_REMOVE(&range->thread->path, range, path_link);
-		range->thread->owner_is_stale = true;
-	}
+	TAILQ_REMOVE(&range->thread->open_ranges, range, link);
+	if (names_owner(range))
+		TAILQ_REMOVE(&range->thread->path, range, path_link);
+	range->thread->owner_is_stale = true;
 	return range;
 }
 

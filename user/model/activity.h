@@ -35,9 +35,9 @@ struct open_range {
 	TAILQ_ENTRY(open_range) path_link;
 	struct thread *thread; /* that started it */
 	struct label label;
-	uint32_t stats; /* index in activity.ranges */
-	uint32_t step;	/* if it is one */
-	uint64_t id;
+	uint32_t stats;		  /* index in activity.ranges */
+	uint32_t step;		  /* if it is one */
+	struct open_range *outer; /* of those without an id: the one that is ended after it */
 	uint64_t stream;
 	uint64_t start_ns;
 };
