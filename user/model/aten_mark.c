@@ -38,13 +38,15 @@ static inline const char *value_of(const char *pairs, const char *key_and_equals
 	return value;
 }
 
-/* Not strtoull(), which would take as long as finding the block does. */
+/* Not strtoull(), which would take as long as finding the block does. 0 if it is too large. */
 static uint64_t decimal(const char *digits)
 {
 	uint64_t number = 0;
 
 	for (; digits && *digits >= '0' && *digits <= '9'; digits++)
-		number = number * 10 + (*digits - '0');
+		if (__builtin_mul_overflow(number, 10, &number) ||
+		    __builtin_add_overflow(number, *digits - '0', &number))
+			return 0;
 	return number;
 }
 

@@ -1,0 +1,58 @@
+/* What the fuzzer has found in captures, marks and MSTX calls, each with its right result. */
+#include "model/aten_mark.h"
+#include "tests/support/story.h"
+
+TEST(an_address_past_64_bits_is_none)
+{
+	struct aten_mark mark;
+
+	assert_int_equal(aten_mark_address("leaks-aten-ac:ptr=18446744073709551615"), UINT64_MAX);
+	assert_int_equal(aten_mark_address("leaks-aten-ac:ptr=18446744073709551680"), 0);
+	aten_mark_parse("leaks-aten-ac:ptr=64;tensor_size=184467440737095516170", &mark);
+	assert_int_equal(mark.address, 64);
+	assert_int_equal(mark.size, 0);
+}
+
+TEST(a_domain_without_a_name_gets_one)
+{
+	struct story *story = story_begin();
+	uint32_t domain = story_domain(story, ""), stack = story_stack(story, "main");
+
+	story_tell(story, EVENT_REGION_REGISTER,
+		   .region = { domain, stack, 0, .address = 64, .size = 1 });
+	story_tell(story, EVENT_REGION_REGISTER,
+		   .region = { domain, stack, DEVICE_UNKNOWN, .address = 128, .size = 2 });
+	assert_string_equal(output_of(ARGS(build_path("tideline"), "export", story_capture(story),
+					   "--pool", "(unnamed)", "-f", "folded", "-o", "-")),
+			    "(unnamed) on device 0;main 1\n(unnamed);main 2\n");
+}
+
+/* Searching the open ranges for each end, or hashing half of each id, would take minutes. */
+TEST(open_ranges_do_not_slow_the_end_of_others)
+{
+	struct story *story = story_begin();
+	const struct activity *activity = &story->model->processes[0]->activity;
+	const uint64_t count = 100000;
+
+	story_open(story, "outer", 0);
+	story_open(story, "inner", 0);
+	for (uint64_t i = 1; i <= count; i++)
+		story_open(story, "leaked", i << 32 | 1U << 31);
+	for (uint64_t i = 0; i < count; i++)
+		story_close(story, 0);
+	assert_int_equal(activity->unmatched_ends, count - 2);
+	assert_int_equal(activity->ranges[0].total_ns, count + 3);
+	assert_int_equal(activity->ranges[1].total_ns, count + 1);
+	assert_int_equal(activity->ranges[2].unfinished, count);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		SCOPED_TEST(an_address_past_64_bits_is_none),
+		SCOPED_TEST(a_domain_without_a_name_gets_one),
+		SCOPED_TEST(open_ranges_do_not_slow_the_end_of_others),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
