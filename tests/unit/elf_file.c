@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
+#include "elf/instruction.h"
 #include "elf/probe_site.h"
 #include "elf/source_names.h"
 #include "elf/unwind_table.h"
@@ -138,7 +139,9 @@ TEST(a_file_may_shrink_while_open)
 	assert_int_equal(truncate(path, 0), 0);
 
 	assert_int_equal(unwind_table_rule(file, outer.address).flags, UNWIND_UNKNOWN);
-	assert_int_equal(probe_site_choose(file, &outer, false).address, outer.address);
+	assert_int_equal(
+		probe_site_choose_reading(file, &outer, MAX_ARGUMENT_REGISTERS, false).address,
+		outer.address);
 	assert_int_equal(probe_site_returns(file, &outer, &returns), -ENOTSUP);
 	assert_null(returns);
 	assert_int_equal(source_names_find(names, outer.address, &found), 1);
@@ -155,7 +158,8 @@ struct visit {
 static void ask_everything(void *context, const struct elf_function *function)
 {
 	struct visit *visit = context;
-	struct probe_site site = probe_site_choose(visit->file, function, true);
+	struct probe_site site =
+		probe_site_choose_reading(visit->file, function, MAX_ARGUMENT_REGISTERS, true);
 	const struct source_name *found;
 	uint64_t *returns;
 

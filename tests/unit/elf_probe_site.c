@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "elf/instruction.h"
 #include "elf/probe_site.h"
 
 /*
@@ -56,11 +57,9 @@ static void check_sites(const struct example *examples, size_t count, const char
 		uint64_t expected =
 			has_site ? function_named(file, scope_printf("site%zu", i)).address
 				 : function.address;
-		struct probe_site site =
-			example->arguments
-				? probe_site_choose_reading(file, &function, example->arguments,
-							    example->is_free)
-				: probe_site_choose(file, &function, example->is_free);
+		struct probe_site site = probe_site_choose_reading(
+			file, &function, example->arguments ?: MAX_ARGUMENT_REGISTERS,
+			example->is_free);
 
 		if (site.address != expected || site.emulated != has_site)
 			fail_with("chose +%lu, emulated %d, in: %s",
@@ -224,7 +223,8 @@ struct listing {
 static void check_against_listing(void *context, const struct elf_function *function)
 {
 	struct listing *listing = context;
-	struct probe_site site = probe_site_choose(listing->file, function, true);
+	struct probe_site site =
+		probe_site_choose_reading(listing->file, function, MAX_ARGUMENT_REGISTERS, true);
 	uint64_t *returns;
 
 	assert_non_null(hmget(listing->instructions, site.address));
@@ -253,7 +253,8 @@ TEST(every_address_in_libc_is_an_instruction_to_objdump)
 	elf_file_each_function(listing.file, check_against_listing, &listing);
 	hmfree(listing.instructions);
 	assert_true(listing.sites_moved > 100 && listing.returns > 1000);
-	assert_true(probe_site_choose(listing.file, &release, true).emulated);
+	assert_true(probe_site_choose_reading(listing.file, &release, MAX_ARGUMENT_REGISTERS, true)
+			    .emulated);
 }
 
 int main(void)

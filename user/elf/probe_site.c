@@ -188,13 +188,6 @@ struct probe_site probe_site_choose_reading(struct elf_file *file,
 	return site;
 }
 
-struct probe_site probe_site_choose(struct elf_file *file, const struct elf_function *function,
-				    bool may_skip_null_argument)
-{
-	return probe_site_choose_reading(file, function, MAX_ARGUMENT_REGISTERS,
-					 may_skip_null_argument);
-}
-
 /* Follows the straight line of code from index, and queues where it branches to. */
 static void follow(struct walk *walk, struct part *part, ptrdiff_t index)
 {

@@ -10,14 +10,11 @@ struct probe_site {
 
 /*
  * The first instruction that the kernel emulates, that each call reaches exactly once, and at
- * which the arguments, memory, the stack and frame pointers and the return address are as at
- * entry. Failing that, the function's own address.
+ * which the first `arguments`, memory, the stack and frame pointers and the return address are as
+ * at entry. Failing that, the function's own address.
  *
  * With may_skip_null_argument, a call whose first argument is 0 need not reach the site.
  */
-struct probe_site probe_site_choose(struct elf_file *file, const struct elf_function *function,
-				    bool may_skip_null_argument);
-/* The same for a probe that reads only the first `arguments`, which leaves more sites. */
 struct probe_site probe_site_choose_reading(struct elf_file *file,
 					    const struct elf_function *function,
 					    unsigned int arguments, bool may_skip_null_argument);
