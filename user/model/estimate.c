@@ -5,10 +5,10 @@
 
 #define Z_95 1.96
 
-/* Uniform in [0, 1). */
+/* Uniform in [0, 1). Of the time, only bits that the table of heap blocks keeps. */
 static double draw_for(const struct block *block)
 {
-	uint64_t mixed = block->address * 0x9e3779b97f4a7c15ULL + block->time_ns;
+	uint64_t mixed = block->address * 0x9e3779b97f4a7c15ULL + (uint32_t)block->time_ns;
 
 	mixed = (mixed ^ mixed >> 30) * 0xbf58476d1ce4e5b9ULL;
 	mixed = (mixed ^ mixed >> 27) * 0x94d049bb133111ebULL;
