@@ -252,7 +252,7 @@ static void tell_trap(struct story *story, uint32_t domain, const struct trap *t
 		domain,	       STACK_UNKNOWN, item->device, false,
 		item->address, item->size,    item->handle, trap->call.heap
 	};
-	struct event_release release = { domain, item->by_handle, item->reference };
+	struct event_release release = { domain, item->by_handle, .reference = item->reference };
 
 	if (trap->call.kind == HOOK_HEAP_REGISTER)
 		story_tell(story, EVENT_HEAP_REGISTER, .region = region);

@@ -251,7 +251,7 @@ TEST(options_past_their_limits_are_wrong_calls)
 		ARGS("4096", "iobench", "file", "--parallel", "4097"),
 		ARGS("64k to 1g", "record", "--ring-size", "32k", "--", "true"),
 		ARGS("64k to 1g", "record", "--ring-size", "2g", "--", "true"),
-		ARGS("32MiB", "record", "--max-memory", "31MiB", "--", "true"),
+		ARGS("32.0 MiB", "record", "--max-memory", "31MiB", "--", "true"),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
