@@ -41,7 +41,7 @@ static struct event garbage(uint64_t *seed)
 	struct event_region region = { id, id, device, !below(seed, 5), a, b, c, number(seed) };
 	const struct event events[] = {
 		{ below(seed, 20) ? EVENT_ALLOC : EVENT_ALLOC_FAILED, .alloc = alloc },
-		{ EVENT_MAP, .alloc = alloc },
+		{ below(seed, 5) ? EVENT_MAP : EVENT_INHERITED, .alloc = alloc },
 		{ flag ? EVENT_FREE : EVENT_FREE_UNDONE, .free = { allocator, id & 1, a } },
 		{ EVENT_UNMAP, .unmap = { allocator, flag, a, b, c } },
 		{ flag ? EVENT_HEAP_REGISTER : EVENT_REGION_REGISTER, .region = region },
@@ -53,7 +53,7 @@ static struct event garbage(uint64_t *seed)
 		{ EVENT_RSS, .rss = { a, b, 0 } },
 		/* The rest are rare. */
 		{ EVENT_WINDOW, .window = { allocator, .open = below(seed, 3) != 0 } },
-		{ EVENT_WINDOW, .window = { allocator, .open = flag } },
+		{ EVENT_WINDOW, .window = { allocator, flag, id ? (uint32_t)b : 0 } },
 		{ flag ? EVENT_EXEC : EVENT_PROCESS, .process = process },
 		{ EVENT_EXIT, .exit = { id, (uint32_t)a } },
 	};

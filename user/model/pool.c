@@ -467,8 +467,9 @@ void pool_carry_mapping(struct pool *pool, struct block *block, uint32_t stack,
 	struct range range = { block->address, end_of(block->address, block->size),
 			       .time_ns = UINT64_MAX };
 
-	block->size = range.end - range.start;
-	if (!block->size || pool->sample_period)
+	/* Only a damaged capture maps into a sampled heap, and parts of samples have no weight. */
+	block->size = pool->sample_period ? 0 : range.end - range.start;
+	if (!block->size)
 		return;
 	remove_mappings(pool, &range, moment);
 	range.value = (uint64_t)block->step << 32 | site_of(pool, stack);
