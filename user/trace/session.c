@@ -1,6 +1,7 @@
 #include "trace/session.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,6 +20,8 @@
 /* Busy targets can fill every core, and a ring that is not drained loses events. */
 #define DRAIN_NICENESS	(-10)
 #define ATTACHED_BUDGET 0.10
+/* Left to itself, glibc raises this, and then keeps the room of every symbol table once read. */
+#define MMAP_THRESHOLD (512 * 1024)
 
 struct target {
 	struct proc_info info;
@@ -131,6 +134,7 @@ int session_open(const struct session_options *options, struct session **out)
 	struct session *session = xcalloc(1, sizeof(*session));
 	int err = kernel_require_bpf();
 
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
 	session->options = options;
 	session->level = options->level ?: TRACE_HEAP;
 	session->signal_fd = -1;
