@@ -2,8 +2,9 @@
 
 import os
 import statistics
+import time
 
-from programs import CONTROL, PROGRAMS, Setup, Sqlite, compare
+from programs import CONTROL, PROGRAMS, Redis, Setup, Sqlite, compare
 
 LIMIT_PERCENT = 2
 SYSCALLS = 20_000
@@ -13,21 +14,30 @@ def attached(bench, level):
     return Setup(attach=lambda pid: bench.record(pid, "--level", level, "--max-overhead", "off"))
 
 
-def syscall_ns(bench):
-    def calls():
-        for _ in range(SYSCALLS):
-            os.getppid()
-
-    return statistics.median(bench.seconds(calls) for _ in range(100)) / SYSCALLS * 1e9
+def syscall_ns():
+    start = time.thread_time_ns()
+    for _ in range(SYSCALLS):
+        os.getppid()
+    return (time.thread_time_ns() - start) / SYSCALLS
 
 
 def host_tax(bench):
-    """The untraced copies pay this too, so the other rows cannot show it."""
-    alone = syscall_ns(bench)
-    copy = Sqlite(bench, attached(bench, "pages"))
-    taxed = syscall_ns(bench)
-    copy.stop()
-    bench.row("pages: added to any syscall on the host", taxed - alone, "ns")
+    """Syscall tracepoints slow the untraced copies too, so the other rows cannot show them."""
+    def measure():
+        return [statistics.median(action() for _ in range(15))
+                for action in (syscall_ns, redis.round_ns)]
+
+    redis, idle = Redis(bench), Sqlite(bench)
+    alone, syscalls, rounds = measure(), [], []
+    for _ in range(9):
+        tracer = attached(bench, "pages").attach(idle.pid)
+        taxed = measure()
+        tracer.interrupt()
+        before, alone = alone, measure()
+        syscalls.append(taxed[0] - (before[0] + alone[0]) / 2)
+        rounds.append(2 * taxed[1] / (before[1] + alone[1]))
+    bench.row("pages: added to any syscall on the host", statistics.median(syscalls), "ns")
+    bench.row("  so to any redis-server, traced or not", 100 * (statistics.median(rounds) - 1), "%")
 
 
 def run(bench):
