@@ -81,27 +81,15 @@ TEST(any_byte_at_any_place_stays_text)
 	arrfree(expected);
 }
 
-TEST(async_slices_and_flows_come_in_matching_pairs)
+TEST(flows_come_in_matching_pairs)
 {
 	struct chrome_writer *writer = open_trace("trace.json", 0);
-	const cJSON *events, *begin, *end, *second;
+	const cJSON *events;
 
-	chrome_async_slice(writer, 5, "io", "read", 1000, 5000);
-	chrome_arg_int(writer, "bytes", 512);
 	chrome_flow(writer, "trajectory", "next", (struct chrome_track){ 5, 6 }, 1000,
 		    (struct chrome_track){ 5, 7 }, 2000);
-	chrome_async_slice(writer, 5, "io", "write", 2000, 7000);
 	events = json_at(parse_json(finish(writer)), "traceEvents");
-	assert_int_equal(cJSON_GetArraySize(events), 6);
-
-	begin = find_with(events, "ph", "b");
-	end = find_with(events, "ph", "e");
-	second = find_with(events, "name", "write");
-	assert_int_equal(int_at(begin, "args.bytes"), 512);
-	assert_int_equal(int_at(end, "ts"), 5);
-	assert_true(has_text(end, "name", "read") && has_text(end, "cat", "io"));
-	assert_string_equal(text_at(begin, "id2.local"), text_at(end, "id2.local"));
-	assert_string_not_equal(text_at(begin, "id2.local"), text_at(second, "id2.local"));
+	assert_int_equal(cJSON_GetArraySize(events), 2);
 	assert_int_equal(int_at(find_with(events, "ph", "s"), "id"),
 			 int_at(find_with(events, "ph", "f"), "id"));
 }
@@ -179,7 +167,7 @@ int main(void)
 		SCOPED_TEST(a_trace_without_events_is_valid),
 		SCOPED_TEST(times_and_numbers_are_exact),
 		SCOPED_TEST(any_byte_at_any_place_stays_text),
-		SCOPED_TEST(async_slices_and_flows_come_in_matching_pairs),
+		SCOPED_TEST(flows_come_in_matching_pairs),
 		SCOPED_TEST(two_hosts_with_the_same_ids_do_not_collide),
 		SCOPED_TEST(lanes_are_as_few_as_the_deepest_overlap),
 		SCOPED_TEST(a_name_that_ends_in_gz_is_compressed),

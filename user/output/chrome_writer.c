@@ -39,7 +39,7 @@ struct chrome_writer {
 	cJSON *other_data;
 	struct id_use *ids;
 	int next_spare_id;
-	uint64_t last_link_id; /* of async slices and flows */
+	uint64_t last_flow_id;
 	struct quoted_text *quoted;
 
 	enum {
@@ -47,12 +47,6 @@ struct chrome_writer {
 		IN_EVENT,
 		IN_ARGS
 	} position;
-	/* An async slice's end follows its beginning, which takes the arguments. */
-	struct {
-		char *labels; /* stb array: category and name, each terminated */
-		int pid;
-		int64_t time_ns;
-	} async_end;
 
 	size_t used;
 	char buffer[BUFFER_SIZE];
@@ -185,38 +179,12 @@ static void put_head(struct chrome_writer *writer, char phase, struct chrome_tra
 	writer->position = IN_EVENT;
 }
 
-static void put_category_and_time(struct chrome_writer *writer, const char *category,
-				  int64_t time_ns)
-{
-	put_raw(writer, ",\"cat\":");
-	put_text(writer, category);
-	put_raw(writer, ",\"ts\":");
-	put_fixed(writer, (int64_t)((uint64_t)time_ns - writer->zero_ns), 3);
-}
-
-static void put_async_id(struct chrome_writer *writer)
-{
-	put_raw(writer, ",\"id2\":{\"local\":\"");
-	put_decimal(writer, false, writer->last_link_id, 0);
-	put_raw(writer, "\"}");
-}
-
 static void end_event(struct chrome_writer *writer)
 {
-	const char *category = writer->async_end.labels;
-
 	if (writer->position == IN_ARGS)
 		put_raw(writer, "}");
 	if (writer->position != NO_EVENT_YET)
 		put_raw(writer, "}");
-	if (!arrlen(category))
-		return;
-	put_head(writer, 'e', (struct chrome_track){ .pid = writer->async_end.pid },
-		 category + strlen(category) + 1);
-	put_category_and_time(writer, category, writer->async_end.time_ns);
-	put_async_id(writer);
-	put_raw(writer, "}");
-	array_clear(writer->async_end.labels);
 }
 
 static void begin_event(struct chrome_writer *writer, char phase, struct chrome_track track,
@@ -224,7 +192,10 @@ static void begin_event(struct chrome_writer *writer, char phase, struct chrome_
 {
 	end_event(writer);
 	put_head(writer, phase, track, name);
-	put_category_and_time(writer, category, time_ns);
+	put_raw(writer, ",\"cat\":");
+	put_text(writer, category);
+	put_raw(writer, ",\"ts\":");
+	put_fixed(writer, (int64_t)((uint64_t)time_ns - writer->zero_ns), 3);
 }
 
 void chrome_slice(struct chrome_writer *writer, struct chrome_track track, const char *category,
@@ -233,25 +204,6 @@ void chrome_slice(struct chrome_writer *writer, struct chrome_track track, const
 	begin_event(writer, 'X', track, category, name, start_ns);
 	put_raw(writer, ",\"dur\":");
 	put_decimal(writer, false, (uint64_t)MAX(end_ns, start_ns) - start_ns, 3);
-}
-
-static void keep_async_label(struct chrome_writer *writer, const char *label)
-{
-	size_t size = strlen(label) + 1;
-
-	memcpy(arraddnptr(writer->async_end.labels, size), label, size);
-}
-
-void chrome_async_slice(struct chrome_writer *writer, int pid, const char *category,
-			const char *name, int64_t start_ns, int64_t end_ns)
-{
-	begin_event(writer, 'b', (struct chrome_track){ .pid = pid }, category, name, start_ns);
-	writer->last_link_id++;
-	put_async_id(writer);
-	keep_async_label(writer, category);
-	keep_async_label(writer, name);
-	writer->async_end.pid = pid;
-	writer->async_end.time_ns = MAX(end_ns, start_ns);
 }
 
 void chrome_instant(struct chrome_writer *writer, struct chrome_track track, const char *category,
@@ -272,10 +224,10 @@ void chrome_flow(struct chrome_writer *writer, const char *category, const char 
 {
 	begin_event(writer, 's', from, category, name, from_ns);
 	put_raw(writer, ",\"id\":");
-	put_decimal(writer, false, ++writer->last_link_id, 0);
+	put_decimal(writer, false, ++writer->last_flow_id, 0);
 	begin_event(writer, 'f', to, category, name, to_ns);
 	put_raw(writer, ",\"bp\":\"e\",\"id\":");
-	put_decimal(writer, false, writer->last_link_id, 0);
+	put_decimal(writer, false, writer->last_flow_id, 0);
 }
 
 /* Arguments */
@@ -381,12 +333,6 @@ struct chrome_track chrome_thread(struct chrome_writer *writer, int pid, int wan
 	begin_metadata(writer, track, "thread_name");
 	chrome_arg_text(writer, "name", name);
 	return track;
-}
-
-void chrome_process_order(struct chrome_writer *writer, int pid, int order)
-{
-	begin_metadata(writer, (struct chrome_track){ .pid = pid }, "process_sort_index");
-	chrome_arg_int(writer, "sort_index", order);
 }
 
 void chrome_thread_order(struct chrome_writer *writer, struct chrome_track track, int order)
@@ -555,7 +501,6 @@ void chrome_writer_discard(struct chrome_writer *writer)
 		free(writer->quoted[i].value);
 	shfree(writer->quoted);
 	hmfree(writer->ids);
-	arrfree(writer->async_end.labels);
 	cJSON_Delete(writer->other_data);
 	free(writer->path);
 	free(writer);

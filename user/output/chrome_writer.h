@@ -44,15 +44,11 @@ int chrome_process(struct chrome_writer *writer, int wanted_pid, const char *nam
 struct chrome_track chrome_thread(struct chrome_writer *writer, int pid, int wanted_tid,
 				  const char *name);
 /* Lower comes first. */
-void chrome_process_order(struct chrome_writer *writer, int pid, int order);
 void chrome_thread_order(struct chrome_writer *writer, struct chrome_track track, int order);
 
-/* Slices of one track must nest; where they may not, see chrome_lanes and chrome_async_slice. */
+/* Slices of one track must nest; where they may not, see chrome_lanes. */
 void chrome_slice(struct chrome_writer *writer, struct chrome_track track, const char *category,
 		  const char *name, int64_t start_ns, int64_t end_ns);
-/* May overlap anything. Viewers gather a process's async slices by name. */
-void chrome_async_slice(struct chrome_writer *writer, int pid, const char *category,
-			const char *name, int64_t start_ns, int64_t end_ns);
 /* A tid of 0 marks the whole process. */
 void chrome_instant(struct chrome_writer *writer, struct chrome_track track, const char *category,
 		    const char *name, int64_t time_ns);

@@ -185,13 +185,6 @@ static void shorten(char *name)
 		memcpy(name + MAX_NAME - 3, "...", 4);
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 static char *function_of(const struct stack_line *line, bool full)
 {
 	char *name;
@@ -211,7 +204,7 @@ static char *place_of(const struct stack_line *line, bool full)
 	if (is_arena(line))
 		return xstrdup("holds small Python objects");
 	if (!full)
-		path = base_name(path);
+		path = basename(path);
 	return line->file && line->line ? xasprintf("%s:%u", path, line->line) : xstrdup(path);
 }
 
