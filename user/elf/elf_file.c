@@ -13,6 +13,8 @@
 
 /* A sparse file can claim any size at no cost to its owner. */
 #define MAX_TABLE_BYTES	   (1024 * MIB)
+#define USUAL_NAME_BYTES   1024
+#define MAX_NAME_BYTES	   (128 * KIB)
 #define MAX_NOTE_BYTES	   4096
 #define MAX_BUILD_ID_BYTES 64
 
@@ -259,39 +261,91 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *buffer, 
 	return locate(file, address, size, &offset) && read_at(file, offset, buffer, size);
 }
 
+/* The symbols of one type that a table defines. */
+struct symbol_table {
+	const Elf64_Shdr *strings;
+	Elf64_Sym *symbols; /* to be freed */
+	size_t count;
+};
+
+static struct symbol_table load_symbols(const struct elf_file *file, uint32_t type, int symbol_type)
+{
+	const Elf64_Shdr *section = NULL;
+	struct symbol_table table = { 0 };
+
+	for (size_t i = 0; i < file->section_count && !section; i++)
+		if (file->sections[i].sh_type == type)
+			section = &file->sections[i];
+	if (!section || section->sh_link >= file->section_count)
+		return table;
+	table.strings = &file->sections[section->sh_link];
+	table.symbols = elf_file_load(file, section);
+	for (size_t i = 0; table.symbols && i < section->sh_size / sizeof(Elf64_Sym); i++) {
+		Elf64_Sym symbol = table.symbols[i];
+
+		if (ELF64_ST_TYPE(symbol.st_info) == symbol_type && symbol.st_shndx != SHN_UNDEF &&
+		    symbol.st_name < table.strings->sh_size)
+			table.symbols[table.count++] = symbol;
+	}
+	return table;
+}
+
 static void visit_table(const struct elf_file *file, uint32_t type, int symbol_type,
 			void (*visit)(void *context, const struct elf_function *function),
 			void *context)
 {
-	const Elf64_Shdr *table = NULL, *strings;
-	Elf64_Sym *symbols;
-	char *names;
-
-	for (size_t i = 0; i < file->section_count && !table; i++)
-		if (file->sections[i].sh_type == type)
-			table = &file->sections[i];
-	if (!table || table->sh_link >= file->section_count)
-		return;
-	strings = &file->sections[table->sh_link];
-	symbols = elf_file_load(file, table);
-	names = elf_file_load(file, strings);
-	if (!symbols || !names)
-		goto out;
+	struct symbol_table table = load_symbols(file, type, symbol_type);
+	char *names = table.count ? elf_file_load(file, table.strings) : NULL;
 
 	/* Cut off every version in one pass. */
-	for (char *at = names; (at = memchr(at, '@', names + strings->sh_size - at));)
+	for (char *at = names; at && (at = memchr(at, '@', names + table.strings->sh_size - at));)
 		*at = '\0';
-	for (size_t i = 0; i < table->sh_size / sizeof(*symbols); i++) {
-		const Elf64_Sym *symbol = &symbols[i];
-
-		if (ELF64_ST_TYPE(symbol->st_info) == symbol_type &&
-		    symbol->st_shndx != SHN_UNDEF && symbol->st_name < strings->sh_size)
-			visit(context, &(struct elf_function){ names + symbol->st_name,
-							       symbol->st_value, symbol->st_size });
-	}
-out:
-	free(symbols);
+	for (size_t i = 0; names && i < table.count; i++)
+		visit(context, &(struct elf_function){ names + table.symbols[i].st_name,
+						       table.symbols[i].st_value,
+						       table.symbols[i].st_size });
+	free(table.symbols);
 	free(names);
+}
+
+static void list_table(const struct elf_file *file, uint32_t type, struct elf_span **spans)
+{
+	struct symbol_table table = load_symbols(file, type, STT_FUNC);
+
+	for (size_t i = 0; i < table.count; i++) {
+		const Elf64_Sym *symbol = &table.symbols[i];
+
+		if (symbol->st_size)
+			arrput(*spans,
+			       ((struct elf_span){ file, symbol->st_value, symbol->st_size,
+						   table.strings->sh_offset + symbol->st_name }));
+	}
+	free(table.symbols);
+}
+
+void elf_file_list_functions(const struct elf_file *file, struct elf_span **spans)
+{
+	list_table(file, SHT_DYNSYM, spans);
+	list_table(file, SHT_SYMTAB, spans);
+}
+
+char *elf_span_name(const struct elf_span *span)
+{
+	const struct elf_file *file = span->file;
+	uint64_t most = MIN(file->size - MIN(file->size, span->name_offset), MAX_NAME_BYTES);
+
+	for (uint64_t size = MIN(USUAL_NAME_BYTES, most);; size = most) {
+		char *name = load_at(file, span->name_offset, size);
+		size_t length = name ? strcspn(name, "@") : 0;
+
+		if (length && (length < size || size == most)) {
+			name[length] = '\0';
+			return name;
+		}
+		free(name);
+		if (!length)
+			return NULL;
+	}
 }
 
 void elf_file_each_function(const struct elf_file *file,

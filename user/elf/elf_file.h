@@ -52,6 +52,19 @@ void elf_file_each_function(const struct elf_file *file,
 			    void (*visit)(void *context, const struct elf_function *function),
 			    void *context);
 
+/* A function whose name is left in the file: those of a large library take many megabytes. */
+struct elf_span {
+	const struct elf_file *file;
+	uint64_t address;
+	uint64_t size;
+	uint64_t name_offset;
+};
+
+/* Appends the same functions, if they have a size, to a growable array. */
+void elf_file_list_functions(const struct elf_file *file, struct elf_span **spans);
+/* To be freed; NULL if it has none. */
+char *elf_span_name(const struct elf_span *span);
+
 /* The address of a variable that the file defines. */
 bool elf_file_find_object(const struct elf_file *file, const char *name, uint64_t *address);
 

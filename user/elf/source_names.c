@@ -1,48 +1,25 @@
 #include "elf/source_names.h"
 
-#include <string.h>
-
 #include "base/containers.h"
-#include "base/units.h"
 #include "elf/debug_file.h"
 #include "elf/debug_info.h"
 #include "elf/symbol_name.h"
 
-/* Symbols may share their text, so a small file can hold any amount of it. */
-#define MAX_TEXT_BYTES (1024 * MIB)
-
-struct symbol {
-	uint64_t address;
-	uint32_t size;
-	uint32_t name; /* where in text */
-};
+/* A linker can fold any number of functions into one, and each name takes a read. */
+#define MAX_ALIASES 256
 
 struct source_names {
 	struct elf_file *module, *debug, *shared;
 	struct debug_info *info;
-	struct symbol *symbols;
-	char *text;
+	struct elf_span *symbols;
 	/* The latest answer. */
 	struct debug_frame *frames;
 	struct source_name *found;
 };
 
-static void add_symbol(void *context, const struct elf_function *function)
-{
-	struct source_names *names = context;
-	struct symbol symbol = { function->address, function->size, arrlenu(names->text) };
-	size_t size;
-
-	if (!symbol.size || !function->name[0] || symbol.name >= MAX_TEXT_BYTES)
-		return;
-	size = strlen(function->name) + 1;
-	memcpy(arraddnptr(names->text, size), function->name, size);
-	arrput(names->symbols, symbol);
-}
-
 static int compare_symbols(const void *left, const void *right)
 {
-	const struct symbol *a = left, *b = right;
+	const struct elf_span *a = left, *b = right;
 
 	return COMPARE(a->address, b->address);
 }
@@ -63,9 +40,9 @@ int source_names_open(int fd, int root_fd, const char *path, struct source_names
 	names->shared = debug_file_find_shared(names->debug ?: module, &search);
 	names->info = debug_info_open(names->debug ?: module, names->shared);
 
-	elf_file_each_function(module, add_symbol, names);
+	elf_file_list_functions(module, &names->symbols);
 	if (names->debug)
-		elf_file_each_function(names->debug, add_symbol, names);
+		elf_file_list_functions(names->debug, &names->symbols);
 	array_sort(names->symbols, compare_symbols);
 	*out = names;
 	return 0;
@@ -91,15 +68,14 @@ void source_names_close(struct source_names *names)
 	elf_file_close(names->debug);
 	elf_file_close(names->module);
 	arrfree(names->symbols);
-	arrfree(names->text);
 	free(names);
 }
 
-/* The best known name of the function that covers address, or NULL. */
-static const char *find_symbol(const struct source_names *names, uint64_t address)
+/* The best known name of the function that covers address, to be freed; or NULL. */
+static char *find_symbol(const struct source_names *names, uint64_t address)
 {
-	const struct symbol *symbols = names->symbols;
-	const char *best = NULL;
+	const struct elf_span *symbols = names->symbols;
+	char *best = NULL;
 	size_t low = 0;
 
 	for (size_t high = arrlenu(symbols); low < high;) {
@@ -110,12 +86,18 @@ static const char *find_symbol(const struct source_names *names, uint64_t addres
 		else
 			high = middle;
 	}
-	for (size_t i = low; i-- > 0 && symbols[i].address == symbols[low - 1].address;) {
-		const char *name = names->text + symbols[i].name;
+	for (size_t i = low;
+	     i-- > low - MIN(low, MAX_ALIASES) && symbols[i].address == symbols[low - 1].address;) {
+		char *name = address - symbols[i].address < symbols[i].size
+				     ? elf_span_name(&symbols[i])
+				     : NULL;
 
-		if (address - symbols[i].address < symbols[i].size &&
-		    (!best || symbol_name_compare(name, best) < 0))
+		if (name && (!best || symbol_name_compare(name, best) < 0)) {
+			free(best);
 			best = name;
+		} else {
+			free(name);
+		}
 	}
 	return best;
 }
@@ -123,7 +105,7 @@ static const char *find_symbol(const struct source_names *names, uint64_t addres
 size_t source_names_find(struct source_names *names, uint64_t address,
 			 const struct source_name **found)
 {
-	const char *symbol = find_symbol(names, address);
+	char *symbol = find_symbol(names, address);
 
 	forget_answer(names);
 	if (names->info)
@@ -134,6 +116,7 @@ size_t source_names_find(struct source_names *names, uint64_t address,
 			arrput(names->frames, (struct debug_frame){});
 		free(arrlast(names->frames).function);
 		arrlast(names->frames).function = symbol_name_readable(symbol);
+		free(symbol);
 	}
 	array_for_each(frame, names->frames) {
 		struct source_name name = { frame->function ?: "", frame->file ?: "", frame->line };
