@@ -149,6 +149,8 @@ int thread_exit(void *context __attribute__((unused)))
 	bpf_map_delete_elem(&heirs, &tid);
 	if (!process)
 		return 0;
+	/* It was killed before it could stop. A table full of such would hold nobody. */
+	bpf_map_delete_elem(&held_threads, &tid);
 	signal = BPF_CORE_READ(task, signal);
 	whole_group = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT;
 	if (BPF_CORE_READ(signal, live.counter) == 0) {

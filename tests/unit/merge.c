@@ -55,6 +55,15 @@ static void open_rings(struct world *world)
 	}
 }
 
+static void free_world(struct world *world)
+{
+	for (size_t i = 0; i < world->count; i++) {
+		ring_close(world->rings[i]);
+		munmap(world->producers[i], getpagesize() + RING_SIZE);
+	}
+	free(world);
+}
+
 static void advance(struct world *world, struct probe *probe)
 {
 	uint64_t *producer = world->producers[test_random(&world->seed) % world->count];
@@ -123,12 +132,27 @@ TEST(no_record_passes_one_that_was_finished_before_it_began)
 				take_pass(world);
 		}
 		assert_true(world->given_prefix > STEPS / 4);
-		for (size_t ring = 0; ring < world->count; ring++) {
-			ring_close(world->rings[ring]);
-			munmap(world->producers[ring], getpagesize() + RING_SIZE);
-		}
-		free(world);
+		free_world(world);
 	}
+}
+
+TEST(a_stuck_record_ends_the_pass_and_holds_back_every_ring)
+{
+	struct world *world = calloc(1, sizeof(*world));
+	struct merge merge;
+
+	world->count = 2;
+	open_rings(world);
+	for (int step = 0; step < 2; step++)
+		advance(world, &world->probes[0]);
+	for (int step = 0; step < 3 * 10; step++)
+		advance(world, &world->probes[1]);
+	merge_begin(&merge, world->rings, world->count);
+	assert_null(merge_next(&merge));
+	assert_true(merge.is_stuck);
+	take_pass(world);
+	assert_true(world->given_prefix >= 11);
+	free_world(world);
 }
 
 TEST(shards_follow_the_cpus_and_add_at_most_one_ring)
@@ -157,6 +181,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(no_record_passes_one_that_was_finished_before_it_began),
+		cmocka_unit_test(a_stuck_record_ends_the_pass_and_holds_back_every_ring),
 		cmocka_unit_test(shards_follow_the_cpus_and_add_at_most_one_ring),
 	};
 

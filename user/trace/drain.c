@@ -139,6 +139,17 @@ static void take_event(struct drain *drain, const void *data)
 #undef STACK_OF
 }
 
+/* The next pass comes too late for a process that is about to be let go of, or to start afresh. */
+static void count_undelivered(struct drain *drain)
+{
+	for (int slot = 0; slot < MAX_PROCESSES; slot++) {
+		struct process *process = drain->by_slot[slot];
+
+		if (process && (process->slot->exit_ns || !process->slot->open))
+			process_count_loss(process, CHANNEL_PROCESS, LOSS_PROBE_MISSED);
+	}
+}
+
 /* A raw stack precedes the event that names it, so the urgent ring is taken to a later point. */
 static void drain_rings(struct drain *drain)
 {
@@ -154,6 +165,8 @@ static void drain_rings(struct drain *drain)
 		if (taken % PORTION == 0)
 			drain_urgent(drain);
 	}
+	if (merge.is_stuck)
+		count_undelivered(drain);
 }
 
 void drain_all(struct drain *drain)

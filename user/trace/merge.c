@@ -12,7 +12,7 @@ static bool load_first(struct merge *merge, struct merge_source *source)
 	if (source->first)
 		source->time_ns = source->first->time_ns;
 	else if (ring_position(source->ring) < source->end)
-		merge->unfinished = 0;
+		merge->is_stuck = true;
 	return source->first;
 }
 
@@ -40,7 +40,7 @@ void merge_begin(struct merge *merge, struct ring *const *rings, size_t count)
 	}
 	for (size_t i = 0; i < count; i++)
 		merge->sources[i].end = ring_end(rings[i]);
-	for (size_t i = 0; i < count && merge->unfinished; i++)
+	for (size_t i = 0; i < count && merge->unfinished && !merge->is_stuck; i++)
 		if (load_first(merge, &merge->sources[i]))
 			merge->heap[merge->count++] = &merge->sources[i];
 	for (size_t place = merge->count / 2; place-- > 0;)
@@ -63,6 +63,6 @@ const struct record *merge_next(struct merge *merge)
 {
 	if (merge->has_given)
 		drop_oldest(merge);
-	merge->has_given = merge->unfinished && merge->count;
+	merge->has_given = merge->unfinished && merge->count && !merge->is_stuck;
 	return merge->has_given ? merge->heap[0]->first : NULL;
 }

@@ -21,6 +21,7 @@ struct merge {
 	size_t count; /* in the heap */
 	size_t unfinished;
 	bool has_given;
+	bool is_stuck; /* the pass ended early */
 };
 
 void merge_begin(struct merge *merge, struct ring *const *rings, size_t count);
