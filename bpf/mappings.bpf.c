@@ -40,9 +40,11 @@ int unmapping_entry(void *context __attribute__((unused)))
 	return KEEP_EVENT;
 }
 
+/* A call that was under way when its window ended may never have been seen to return. */
 static __always_inline bool is_in_heap_call(const struct thread *thread, __u64 sp)
 {
-	return thread && thread->pending & 1 << LEVEL_HEAP && sp <= thread->calls[LEVEL_HEAP].sp;
+	return thread && thread->pending & 1 << LEVEL_HEAP && sp <= thread->calls[LEVEL_HEAP].sp &&
+	       is_open(site_origin(&thread->calls[LEVEL_HEAP].site));
 }
 
 /* -1 for one that changes nothing that the channel follows. */
