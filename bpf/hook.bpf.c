@@ -86,8 +86,12 @@ __noinline int hook_called(__u32 slot, __u64 address)
 	__u32 origin;
 
 	if (!process || !read_user(ORIGIN(slot, CHANNEL_HOOK), &call, sizeof(call), address) ||
-	    call.version != HOOK_VERSION || call.kind > HOOK_REGIONS_UNREGISTER)
+	    call.version != HOOK_VERSION || call.kind > HOOK_YIELDED)
 		return 0;
+	if (call.kind == HOOK_YIELDED) {
+		process->has_other_tool = true;
+		return 0;
+	}
 	/* Inside an exported function: that library passes its calls on, and needs no probes. */
 	if (!process->hook_serves_library && !call.nvtx && process->open & 1 << CHANNEL_MARKS) {
 		struct thread *thread = find_thread();

@@ -27,6 +27,7 @@ enum hook_kind {
 	HOOK_HEAP_UNREGISTER,
 	HOOK_REGIONS_REGISTER,
 	HOOK_REGIONS_UNREGISTER,
+	HOOK_YIELDED, /* another tool has some MSTX calls to itself from now on */
 };
 
 /* A registration fills all but by_handle; a release, only reference and by_handle. */

@@ -59,6 +59,7 @@ struct process_slot {
 	__u32 wait_status;
 	__u32 oom_killed;
 	__u32 hook_serves_library;
+	__u32 has_other_tool;		    /* which keeps MSTX's calls from the hook */
 	__u32 is_unloading;		    /* a dlclose or an exec is under way */
 	__u32 has_unloaded;		    /* and is over; for user space to clear */
 	__u32 named_domains[NAMED_DOMAINS]; /* the hook's, by their number */

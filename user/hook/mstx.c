@@ -191,6 +191,13 @@ static void forget_chained_tool(void)
 			chained[module][id] = NULL;
 }
 
+/* To a tracer that comes later, and to one that is there. */
+static void tell_of_yielding(void)
+{
+	table_note_yielded();
+	site_send(&(struct hook_call){ .kind = HOOK_YIELDED }, hook_domain_of(NULL));
+}
+
 /* Runs once for each copy of MSTX in the process. */
 EXPORT int InitInjectionMstx(get_slots_fn *get_slots)
 {
@@ -199,7 +206,7 @@ EXPORT int InitInjectionMstx(get_slots_fn *get_slots)
 	/* There is one table to chain through, so a second tool keeps this copy. */
 	if (other && !atomic_compare_exchange_strong(&chained_tool, &first, other) &&
 	    first != other) {
-		table_note_yielded();
+		tell_of_yielding();
 		return other(get_slots);
 	}
 	if (other && other(get_chained_slots) != MSTX_SUCCESS)
@@ -207,7 +214,7 @@ EXPORT int InitInjectionMstx(get_slots_fn *get_slots)
 	for (int module = MSTX_CORE; module < MSTX_MODULES; module++)
 		install_handlers(get_slots, module, chained[module]);
 	if (chained_tool_wants_memory() || !table_open()) {
-		table_note_yielded();
+		tell_of_yielding();
 		return MSTX_SUCCESS;
 	}
 	install_handlers(get_slots, MSTX_CORE, core_handlers);

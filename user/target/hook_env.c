@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include "base/in_root.h"
 #include "bpf/hook_call.h"
 #include "bpf/sampler_abi.h"
+#include "target/proc.h"
 
 #define PRELOAD "LD_PRELOAD" /* always the first assignment */
 /* The loader splits LD_PRELOAD at both; the frameworks, at colons alone. */
@@ -93,7 +95,7 @@ static bool is_same_or_empty(const char *item, const char *ours)
  * The frameworks make every tool take the hook's file name, so only the contents tell. The names
  * that the hook exports lie near its start.
  */
-bool hook_env_is_other_tool(int root_fd, const char *value)
+static bool is_other_tool(int root_fd, const char *value)
 {
 	int fd = value ? in_root_open(root_fd, value) : -1;
 	char start[16384];
@@ -107,11 +109,32 @@ bool hook_env_is_other_tool(int root_fd, const char *value)
 	return size > 0 && !memmem(start, size, HOOK_CALL_SYMBOL, sizeof(HOOK_CALL_SYMBOL));
 }
 
+bool hook_env_names_other_tool(pid_t pid)
+{
+	static const char prefix[] = HOOK_MSTX_VARIABLE "=";
+	char *path = xasprintf("/proc/%d/environ", pid), *variable = NULL;
+	FILE *file = fopen(path, "re");
+	int root_fd = proc_open_root(pid);
+	bool other = false;
+	size_t room = 0;
+
+	while (file && getdelim(&variable, &room, '\0', file) > 0)
+		if (!strncmp(variable, prefix, strlen(prefix)))
+			other = is_other_tool(root_fd, variable + strlen(prefix));
+	if (file)
+		fclose(file);
+	if (root_fd >= 0)
+		close(root_fd);
+	free(variable);
+	free(path);
+	return other;
+}
+
 static void inject(char ***assignments, const char *name, const char *library, const char *loss)
 {
 	const char *value = getenv(name);
 
-	if (hook_env_is_other_tool(AT_FDCWD, value))
+	if (is_other_tool(AT_FDCWD, value))
 		log_warning("%s names another tool, '%s', which keeps it; %s, unless you unset it",
 			    name, value, loss);
 	else

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #define HOOK_MSTX_VARIABLE "MSTX_INJECTION_PATH"
 #define HOOK_NVTX_VARIABLE "NVTX_INJECTION64_PATH"
@@ -17,5 +18,5 @@ int hook_env_variables(char ***assignments);
 int hook_env_add_sampler(char ***assignments, uint64_t period);
 void hook_env_free(char **assignments);
 
-/* Whether an injection variable with this value, which may be NULL, is taken in that root. */
-bool hook_env_is_other_tool(int root_fd, const char *value);
+/* Whether the process was started so that MSTX loads another tool, and never calls the hook. */
+bool hook_env_names_other_tool(pid_t pid);

@@ -1,15 +1,11 @@
 #include "target/hook_state.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/containers.h"
 #include "bpf/hook_table.h"
-#include "target/hook_env.h"
 #include "target/peek.h"
-#include "target/proc.h"
 
 /* Twice what the hook can make. */
 #define MAX_DOMAINS 2048
@@ -121,28 +117,6 @@ static int read_table(struct reading *reading, uint64_t address, struct hook_sna
 	return err;
 }
 
-/* MSTX then never calls the hook, which so cannot know. */
-static bool names_other_tool(pid_t pid)
-{
-	static const char prefix[] = HOOK_MSTX_VARIABLE "=";
-	char *path = xasprintf("/proc/%d/environ", pid), *variable = NULL;
-	FILE *file = fopen(path, "re");
-	int root_fd = proc_open_root(pid);
-	bool other = false;
-	size_t room = 0;
-
-	while (file && getdelim(&variable, &room, '\0', file) > 0)
-		if (!strncmp(variable, prefix, strlen(prefix)))
-			other = hook_env_is_other_tool(root_fd, variable + strlen(prefix));
-	if (file)
-		fclose(file);
-	if (root_fd >= 0)
-		close(root_fd);
-	free(variable);
-	free(path);
-	return other;
-}
-
 static int heaps_first_then_oldest(const void *left, const void *right)
 {
 	const struct hook_registration *a = left, *b = right;
@@ -161,7 +135,6 @@ int hook_state_read(pid_t pid, uint64_t state_address, hook_visit_fn *visit, voi
 	if (err) {
 		*snapshot = (struct hook_snapshot){};
 	} else {
-		snapshot->yielded |= names_other_tool(pid);
 		array_sort(reading->found, heaps_first_then_oldest);
 		array_for_each(registration, reading->found)
 			visit(context, registration);

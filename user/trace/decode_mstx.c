@@ -239,9 +239,7 @@ void decode_hook_state(struct mstx_decoder *decoder, struct process *process)
 			err == -EPROTO ? "it is of another version of tideline; restart the service"
 				       : strerror(-err));
 	if (snapshot.yielded)
-		emit_notice(
-			&process->context->emitter, process->options.pid, NOTICE_MEMORY,
-			"Another tool has MSTX's calls to itself, so only those through libms_tools_ext.so are seen, from now on. Start the program without that tool, in LD_PRELOAD or MSTX_INJECTION_PATH.");
+		process->slot->has_other_tool = true;
 	if (snapshot.unkept)
 		emit_notice(
 			&process->context->emitter, process->options.pid, NOTICE_MEMORY,

@@ -12,6 +12,7 @@
 #include "elf/vdso.h"
 #include "bpf/hook_call.h"
 #include "bpf/sampler_abi.h"
+#include "target/hook_env.h"
 #include "target/proc.h"
 #include "trace/kernel.h"
 #include "trace/process_events.h"
@@ -55,6 +56,9 @@ static void set_sites(struct process *process, const struct module *module,
 		    !process->options.is_copy)
 			process->unread_hook_state = probe_plan_locate(
 				module->elf, probe, entry.key.address, HOOK_STATE_SYMBOL);
+		if (site.channel == CHANNEL_HOOK && !process->options.is_copy &&
+		    hook_env_names_other_tool(process->live_tid))
+			process->slot->has_other_tool = true;
 		if (site.shape.action == ACTION_SAMPLER)
 			process->sampling.state_address = probe_plan_locate(
 				module->elf, probe, entry.key.address, SAMPLER_STATE_SYMBOL);

@@ -23,6 +23,7 @@ struct process_context {
 	struct sample_option sample;
 	bool uprobe_multi;
 	bool follow_children;
+	bool told_of_other_tool;
 	uint32_t processes_seen;
 };
 
@@ -72,6 +73,7 @@ struct process {
 	uint32_t windowed; /* those that the budget has ever paused */
 	uint64_t paused_ns;
 	bool has_explained_overspending;
+	bool told_of_other_tool;
 	struct budget budget;
 	struct sampling sampling;
 	struct pages *pages;	    /* while CHANNEL_PAGES is open */

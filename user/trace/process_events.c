@@ -114,12 +114,28 @@ static struct event_loss loss_in(enum channel channel)
 									 : SOURCE_ANY_PROBE };
 }
 
+/* Of each target. Every child of a script inherits the tool, so the first stands for them all. */
+static void emit_other_tool(struct process *process)
+{
+	struct process_context *context = process->context;
+
+	if (!process->slot->has_other_tool ||
+	    (process->options.parent_pid ? context->told_of_other_tool
+					 : process->told_of_other_tool))
+		return;
+	context->told_of_other_tool = process->told_of_other_tool = true;
+	emit_notice(
+		&context->emitter, process->options.pid, NOTICE_MEMORY,
+		"Another tool has MSTX's calls to itself, so only those through libms_tools_ext.so are seen. Start the program without that tool, in LD_PRELOAD or MSTX_INJECTION_PATH.");
+}
+
 /* Dated at the earliest that they can have happened, however long the reader was held up. */
 void process_emit_losses(struct process *process)
 {
 	uint64_t since_ns = process->losses_read_ns;
 
 	process->losses_read_ns = clock_now_ns();
+	emit_other_tool(process);
 	for (int channel = 0; channel < CHANNELS; channel++) {
 		for (int cause = 0; cause < LOSS_CAUSES; cause++) {
 			uint64_t total = process->slot->lost[channel][cause];
