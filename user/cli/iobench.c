@@ -1,7 +1,7 @@
-#include <signal.h>
 #include <string.h>
 
 #include "base/containers.h"
+#include "base/stop_signals.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "iobench/print.h"
@@ -47,8 +47,6 @@ static const struct argp_option option_table[] = {
 	{ "json", 'j', NULL, 0, "Print one JSON object", 0 },
 	{ 0 },
 };
-
-static atomic_bool stop_requested;
 
 static uint64_t parse_chunk(const struct argp_state *state, const char *text)
 {
@@ -167,35 +165,25 @@ static const struct argp parser = {
 	       "  sudo tideline iobench /dev/nvme0n1 --level-time 5s",
 };
 
-static void request_stop(int signal __attribute__((unused)))
-{
-	stop_requested = true;
-}
-
 static int run(int argc, char **argv)
 {
-	/* A second signal kills: a read from a dead server may never end. */
-	const struct sigaction on_stop = { .sa_handler = request_stop,
-					   .sa_flags = SA_RESETHAND | SA_RESTART };
+	struct stop_flag stop;
 	struct bench_options options = {
 		.split = 1,
 		.max_memory = GIB,
 		.engine = &bench_threads,
-		.stop = &stop_requested,
+		.stop = &stop.is_set,
 		.on_level = bench_print_row,
 	};
 	struct bench_sweep *sweep = NULL;
 	int err;
 
 	command_parse(&parser, argc, argv, &options);
-	sigaction(SIGINT, &on_stop, NULL);
-	sigaction(SIGTERM, &on_stop, NULL);
-	err = bench_sweep_new(&options, &sweep);
-	if (!err)
-		err = bench_sweep_run(sweep);
+	err = stop_flag_open(&stop) ?: bench_sweep_new(&options, &sweep) ?: bench_sweep_run(sweep);
 	if (!err)
 		(options.on_level ? bench_print_conclusion : bench_print_json)(sweep);
 	bench_sweep_free(sweep);
+	stop_flag_close(&stop);
 	arrfree(options.chunks);
 	arrfree(options.parallels);
 	return exit_status_of(err);
