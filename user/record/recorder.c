@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "events/capture_writer.h"
+#include "events/event_batch.h"
 #include "output/report_text.h"
 
 #define FLUSH_PERIOD_NS (500 * NS_PER_MS)
@@ -18,14 +20,23 @@
 struct recorder {
 	struct capture_writer *capture;
 	struct model *model;
+	struct event_batch *pending; /* written, and not in the model yet */
 };
+
+static void update_model(struct recorder *recorder)
+{
+	model_apply_batch(recorder->model, recorder->pending->events, recorder->pending->count,
+			  NULL);
+	event_batch_clear(recorder->pending);
+}
 
 static void deliver(void *context, const struct event *event)
 {
 	struct recorder *recorder = context;
 
 	capture_writer_add(recorder->capture, event);
-	model_apply(recorder->model, event);
+	if (event_batch_add(recorder->pending, event))
+		update_model(recorder);
 }
 
 /* The cursor goes back to the line's start, so that a message overwrites it. */
@@ -59,6 +70,7 @@ static void trace_until_stopped(struct recorder *recorder, struct session *sessi
 		flushed_ns = now;
 		if (capture_writer_flush(recorder->capture))
 			break;
+		update_model(recorder);
 		if (show_status)
 			print_status(recorder->model, session_status(session), now - start_ns);
 	}
@@ -89,6 +101,7 @@ static int record(const struct recorder_options *options, struct session *sessio
 	trace_until_stopped(recorder, session, isatty(STDERR_FILENO) && !options->session.command);
 	err = session_stop(session);
 	capture_err = capture_writer_close(recorder->capture);
+	update_model(recorder);
 	fputc('\n', stderr);
 	report_text_print(recorder->model, &(struct report_options){ 0 }, stderr);
 	fputc('\n', stderr);
@@ -102,12 +115,15 @@ static int record(const struct recorder_options *options, struct session *sessio
 
 int recorder_run(const struct recorder_options *options, int *command_status)
 {
-	struct recorder recorder = { .model = model_new() };
+	struct recorder recorder = { .model = model_new(),
+				     .pending = xcalloc(1, sizeof(*recorder.pending)) };
 	struct session *session = NULL;
 	int err = session_open(&options->session, &session) ?:
 		  capture_writer_open(options->path, options->replace, &recorder.capture) ?:
 		  record(options, session, &recorder);
 
+	event_batch_clear(recorder.pending);
+	free(recorder.pending);
 	model_free(recorder.model);
 	*command_status = session_close(session);
 	return err;
