@@ -13,7 +13,8 @@ TEST_PACKAGES := busybox-static chromium chromium-driver cpio dmsetup dwz e2fspr
 	kmod libcmocka-dev libjemalloc-dev libmimalloc2.0 libpython3-dev libtcmalloc-minimal4 lld \
 	musl-tools python3 python3-selenium qemu-system-x86 redis-tools rustc sqlite3 tmux \
 	tzdata valgrind xz-utils
-TEST_PACKAGES += bash-completion debuginfod dpkg-dev g++-aarch64-linux-gnu man-db qemu-system-arm
+TEST_PACKAGES += bash-completion debuginfod dpkg-dev g++-aarch64-linux-gnu libclang-rt-dev man-db \
+	qemu-system-arm
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy shellcheck
 BENCH_PACKAGES := bpftrace heaptrack libbpf-tools python3-torch time
 
