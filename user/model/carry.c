@@ -96,7 +96,9 @@ static void restate_heap(struct restatement *out, const struct pool *pool)
 	struct heap_block *blocks = NULL;
 	const struct heap_block *next;
 
-	arrsetcap(blocks, pool->live_blocks);
+	/* An estimate counts far more blocks than are held. */
+	if (!pool_is_estimated(pool))
+		arrsetcap(blocks, pool->live_blocks);
 	for (uint64_t cursor = 0; (next = block_table_next(pool->heap_blocks, &cursor));)
 		arrput(blocks, *next);
 	array_sort(blocks, compare_addresses);
