@@ -6,8 +6,9 @@
 #include "model/state.h"
 
 /* A smaller pool stays in the cache. */
-#define LARGE_POOL_BLOCKS 8192
-#define MAX_LARGE_POOLS	  8
+#define LARGE_POOL_BLOCKS  8192
+#define MAX_LARGE_POOLS	   8
+#define MAX_SEARCHED_POOLS 256
 
 struct lookahead {
 	const struct process *process;
@@ -23,7 +24,8 @@ static void select_process(struct lookahead *ahead, const struct model *model, u
 		return;
 	ahead->process = model_process(model, pid);
 	ahead->large_count = 0;
-	if (!ahead->process)
+	/* With so many, the search would cost more than it saves. */
+	if (!ahead->process || arrlen(ahead->process->pools) > MAX_SEARCHED_POOLS)
 		return;
 	array_for_each(pool, ahead->process->pools)
 		if ((*pool)->live_blocks >= LARGE_POOL_BLOCKS &&
