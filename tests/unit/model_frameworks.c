@@ -130,6 +130,22 @@ TEST(a_nested_heap_takes_only_its_own_regions)
 	}
 }
 
+TEST(two_layers_in_one_domain_are_not_added_up_silently)
+{
+	struct story *story = story_begin();
+
+	heap(story, DOMAIN_GLOBAL, 0x10000, 4096, 1);
+	/* Neighbours that touch are not nested. */
+	heap(story, DOMAIN_GLOBAL, 0x11000, 4096, 2);
+	heap(story, DOMAIN_GLOBAL, 0xf000, 4096, 3);
+	for (uint64_t inner = 1; inner <= 2; inner++) {
+		region(story, DOMAIN_GLOBAL, 0x10000 + inner * 1024, 1024, 0, 1);
+		heap(story, DOMAIN_GLOBAL, 0x10000 + inner * 1024, 1024, 10 + inner);
+	}
+	assert_int_equal(int_at(pool_named(story_json(story), "mstx"), "anomalies.nested_heap"), 2);
+	assert_contains(story_text(story), "2 heaps nested in another");
+}
+
 TEST(misuse_is_counted_and_changes_no_total_twice)
 {
 	struct story *story = story_begin();
@@ -501,6 +517,7 @@ int main(void)
 		SCOPED_TEST(atb_heaps_add_up_and_its_releases_are_by_handle),
 		SCOPED_TEST(a_plain_heap_takes_its_regions_with_it_even_without_handles),
 		SCOPED_TEST(a_nested_heap_takes_only_its_own_regions),
+		SCOPED_TEST(two_layers_in_one_domain_are_not_added_up_silently),
 		SCOPED_TEST(misuse_is_counted_and_changes_no_total_twice),
 		SCOPED_TEST(fragmentation_is_of_the_heaps_or_else_of_the_layer_below),
 		SCOPED_TEST(inherited_regions_are_live_but_have_no_age_stack_or_step),

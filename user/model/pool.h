@@ -89,6 +89,7 @@ enum anomaly {
 	ANOMALY_OUTSIDE_HEAP,
 	ANOMALY_UNKNOWN_HEAP,  /* a heap was unregistered, and which one is not certain */
 	ANOMALY_REPLACED_HEAP, /* by one of another size at its address */
+	ANOMALY_NESTED_HEAP,   /* so that two layers are added up */
 	ANOMALIES
 };
 

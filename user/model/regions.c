@@ -14,6 +14,23 @@ const struct domain_rule *regions_rule(const char *domain)
 	return domain_rule_find(domain);
 }
 
+/* Whether it overlaps the heap next to it, or was carved out of a region. */
+static bool is_nested(const struct pool *pool, const struct block *heap)
+{
+	const struct block *other, *region;
+
+	if (!heap->size)
+		return false;
+	other = block_set_floor(&pool->segments, heap->address + heap->size - 1);
+	if (other && other->address != heap->address && other->size &&
+	    other->address + other->size > heap->address)
+		return true;
+	region = block_set_floor(&pool->blocks, heap->address);
+	return !pool->family->rule->regions_outlive_heap && region &&
+	       block_contains(region, heap->address, heap->size) &&
+	       !block_set_at(&pool->segments, heap->address);
+}
+
 static struct pool *register_heap(struct family *family, const struct event *event)
 {
 	const struct event_region *heap = &event->region;
@@ -26,6 +43,7 @@ static struct pool *register_heap(struct family *family, const struct event *eve
 		pool_set_reserved(pool, heap->size);
 		return pool;
 	}
+	pool->anomalies[ANOMALY_NESTED_HEAP] += is_nested(pool, &segment);
 	if (block_set_put(&pool->segments, &segment, &old))
 		pool->anomalies[ANOMALY_REPLACED_HEAP] += old.size != heap->size;
 	else if (!heap->handle)

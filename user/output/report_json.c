@@ -172,6 +172,7 @@ static void add_anomalies(cJSON *parent, const struct pool *pool)
 		[ANOMALY_OUTSIDE_HEAP] = "region_outside_heap",
 		[ANOMALY_UNKNOWN_HEAP] = "uncertain_heap_release",
 		[ANOMALY_REPLACED_HEAP] = "replaced_heap",
+		[ANOMALY_NESTED_HEAP] = "nested_heap",
 	};
 	cJSON *object = cJSON_AddObjectToObject(parent, "anomalies");
 

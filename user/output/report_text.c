@@ -115,6 +115,8 @@ static void print_pool_caveats(const struct text_report *report, const struct po
 		[ANOMALY_DOUBLE_RELEASE] = { "double release", "" },
 		[ANOMALY_OUTSIDE_HEAP] = { "region", " outside its known heaps" },
 		[ANOMALY_REPLACED_HEAP] = { "heap", " replaced by another at the same address" },
+		[ANOMALY_NESTED_HEAP] = { "heap",
+					  " nested in another, so that its bytes count twice; give each layer a domain of its own" },
 		[ANOMALY_UNKNOWN_HEAP] = { "heap",
 					   " unregistered without a handle, and taken for the newest" },
 	};
