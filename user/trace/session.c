@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -279,13 +278,7 @@ int session_stop(struct session *session)
 /* From here on a stop signal ends tideline, and leaves the command be. */
 static int wait_for_command(struct session *session)
 {
-	struct signalfd_siginfo spent;
-	sigset_t none;
-
-	while (read(session->signal_fd, &spent, sizeof(spent)) > 0)
-		continue;
-	sigemptyset(&none);
-	sigprocmask(SIG_SETMASK, &none, NULL);
+	stop_signals_release(session->signal_fd);
 	if (!launch_has_ended(session->launch) && proc_live_thread(launch_pid(session->launch)))
 		log_info("waiting for %s (%d) to exit; it is no longer traced",
 			 session->options->command[0], launch_pid(session->launch));
