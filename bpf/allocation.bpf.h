@@ -72,17 +72,17 @@ static __noinline void send_allocation(const struct call *call, __u64 address, _
 #define MAX_STACK_NS 100000 /* more than this was an interrupt, or another thread's turn */
 
 /* Stacks differ a hundredfold in what they cost, so the budget times some of them. */
-static __always_inline __u64 timed_stack(const struct call *call, __u64 pc, __u64 fp)
+static __always_inline __u64 timed_stack(const struct call_site *site, __u64 pc, __u64 entry_sp,
+					 __u64 fp)
 {
-	__u64 start_ns = call->site.cost_ns && bpf_get_prandom_u32() % TIMED_ONE_IN == 0
-				 ? bpf_ktime_get_ns()
-				 : 0;
-	__u64 stack = caller_stack(site_origin(&call->site), pc, call->sp, fp);
+	__u64 start_ns =
+		site->cost_ns && bpf_get_prandom_u32() % TIMED_ONE_IN == 0 ? bpf_ktime_get_ns() : 0;
+	__u64 stack = caller_stack(site_origin(site), pc, entry_sp, fp);
 
 	if (start_ns) {
 		__u64 took_ns = bpf_ktime_get_ns() - start_ns;
 
-		charge(call->site.slot,
+		charge(site->slot,
 		       TIMED_ONE_IN * (took_ns < MAX_STACK_NS ? took_ns : MAX_STACK_NS));
 	}
 	return stack;
@@ -121,5 +121,5 @@ static __always_inline void allocation_finish(const struct call *call, __u64 res
 		if (!failed && !read_user(origin, &size, sizeof(size), where))
 			return;
 	}
-	send_allocation(call, address, size * count, timed_stack(call, pc, fp));
+	send_allocation(call, address, size * count, timed_stack(&call->site, pc, call->sp, fp));
 }

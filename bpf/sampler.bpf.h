@@ -28,7 +28,7 @@ static __noinline void sampler_called(const struct call_site *site, const struct
 		break;
 	case SAMPLER_ALLOCATED:
 		send_sample(origin, address, size,
-			    caller_stack(origin, return_address(regs, sp), sp, PT_REGS_FP(regs)));
+			    timed_stack(site, return_address(regs, sp), sp, PT_REGS_FP(regs)));
 		break;
 	case SAMPLER_FREEING:
 		send_free(RECORD_FREE, origin, address);
