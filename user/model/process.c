@@ -8,7 +8,18 @@
 #include "model/carry.h"
 #include "model/regions.h"
 
-#define STEP_RANGE_NAME "step start"
+#define STEP_RANGE_NAME	 "step start"
+#define SCANNED_FAMILIES 16
+
+struct family_key {
+	uint64_t allocator;
+	const char *name;
+};
+
+struct family_entry {
+	struct family_key key;
+	struct family *value;
+};
 
 struct process *process_new(uint32_t pid, uint64_t time_ns, const struct model_observer *observer)
 {
@@ -25,6 +36,7 @@ void process_free(struct process *process)
 	array_for_each(family, process->families)
 		family_free(*family);
 	arrfree(process->families);
+	hmfree(process->more_families);
 	arrfree(process->pools);
 	arrfree(process->losses);
 	failures_free(process->failures);
@@ -39,16 +51,23 @@ struct family *process_family(struct process *process, uint32_t allocator, const
 			      enum layer layer)
 {
 	struct family *family = process->recent_family;
+	struct family_key key = { allocator, name };
 
 	if (family && family->allocator == allocator && family->name == name)
 		return family;
-	array_for_each(known, process->families)
-		if ((*known)->allocator == allocator && (*known)->name == name)
-			return process->recent_family = *known;
+	/* There are few allocators, and they take turns; of domains there can be any number. */
+	for (ptrdiff_t i = 0; i < MIN(arrlen(process->families), SCANNED_FAMILIES); i++)
+		if (process->families[i]->allocator == allocator &&
+		    process->families[i]->name == name)
+			return process->recent_family = process->families[i];
+	if (process->more_families && (family = hmget(process->more_families, key)))
+		return process->recent_family = family;
 	family = xcalloc(1, sizeof(*family));
 	*family = (struct family){ process, name, text_printable(name), layer,
 				   .allocator = allocator };
 	arrput(process->families, family);
+	if (arrlen(process->families) > SCANNED_FAMILIES)
+		hmput(process->more_families, key, family);
 	return process->recent_family = family;
 }
 

@@ -53,6 +53,7 @@ struct process {
 	uint64_t peak_rss_bytes;
 
 	struct family **families;
+	struct family_entry *more_families; /* an index of all but the first few */
 	struct family *recent_family;
 	struct pool **pools; /* of every family */
 	uint32_t pools_made;
