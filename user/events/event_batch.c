@@ -5,6 +5,19 @@
 #include "base/containers.h"
 #include "events/schema.h"
 
+#define EVENTS_AHEAD 32
+
+/* Another core read this room last. Without notice, taking it back can double the time. */
+static void claim_line(const void *line)
+{
+#ifdef __x86_64__
+	/* The builtin gives this instruction only with an -march, though every CPU takes it. */
+	__asm__("prefetchw (%0)" : : "r"(line));
+#else
+	__builtin_prefetch(line, true);
+#endif
+}
+
 static const void *keep(struct event_batch *batch, const void *data, size_t size)
 {
 	char *copy = batch->bulk + batch->bulk_used;
@@ -41,6 +54,8 @@ bool event_batch_add(struct event_batch *batch, const struct event *event)
 {
 	struct event *copy = &batch->events[batch->count++];
 
+	claim_line(&copy[EVENTS_AHEAD]);
+	claim_line((char *)&copy[EVENTS_AHEAD] + sizeof(*copy) / 2);
 	*copy = *event;
 	/* These are nearly all events, and point to nothing. */
 	if (event->kind != EVENT_ALLOC && event->kind != EVENT_FREE)

@@ -304,6 +304,7 @@ void model_apply_batch(struct model *model, const struct event *events, size_t c
 	for (size_t i = 0; i < count; i++) {
 		if (i % LOOKAHEAD_EVENTS == 0)
 			lookahead_fetch(model, events + i, MIN(count - i, LOOKAHEAD_EVENTS));
+		lookahead_fetch_event(&events[i]);
 		model_apply(model, &events[i]);
 		if (after)
 			event_deliver(after, &events[i]);
