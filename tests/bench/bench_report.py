@@ -1,5 +1,7 @@
 """`report` against heaptrack_print, on the same run of a real program, and the Chrome export."""
 
+import statistics
+
 from programs import Setup, Sqlite, Torch
 
 # Each makes about 6 million events. Of PyTorch's, 2.6 million and nearly all stacks are its import.
@@ -35,10 +37,12 @@ def chrome_export(bench):
     workload.send()
     workload.until("ready\n")
     tracer.interrupt()
-    trace = bench.folder / "trace.json"
-    seconds = bench.time([bench.tideline, "export", tracer.capture, "-o", trace], 9)
-    events = trace.read_text().count('{"ph":')
+    export = [bench.tideline, "export", tracer.capture, "-o"]
+    traces = [bench.folder / f"{number}.json" for number in range(9)]
+    seconds = statistics.median(bench.time([*export, trace], 1) for trace in traces)
+    events = traces[0].read_text().count('{"ph":')
     bench.row(f"Chrome export: {events:,} trace events", events / seconds / 1e6, "M/s", at_least=2)
+    bench.row("  without the file system", events / bench.time([*export, "-"], 9) / 1e6, "M/s")
 
 
 def run(bench):
