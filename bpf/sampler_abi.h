@@ -42,7 +42,8 @@ struct sampler_bucket {
 
 struct sampler_state {
 	__u64 period;	   /* 0 until the program's malloc has been seen to reach the sampler */
-	__u64 is_bypassed; /* it has been seen not to */
+	__u32 is_bypassed; /* it has been seen not to */
+	__u32 is_evaded;   /* some library was bound to the allocator directly */
 	/* Arrays of buckets, or 0. A level is mapped when a bucket is full in all before it. */
 	__u64 levels[SAMPLER_LEVELS];
 };

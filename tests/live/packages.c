@@ -8,6 +8,7 @@
 
 #include "base/version.h"
 #include "bpf/hook_call.h"
+#include "bpf/sampler_abi.h"
 
 #define MAKE(...) output_of(ARGS("env", "-u", "MAKEFLAGS", "make", build_setting(), __VA_ARGS__))
 #define ONE_FILE  build_path("static/tideline")
@@ -38,18 +39,19 @@ static const char *only_match(const char *pattern)
 	return path;
 }
 
-/* Launches the workload as another user, who must be able to load the hook and the module. */
+/* Launches the workload as another user, who must be able to load all that goes into it. */
 static void assert_main_job(const char *program)
 {
 	const char *script = "test -r \"$PYTHONPATH/tideline.py\" && "
-			     "grep -q " HOOK_FILE_NAME " /proc/self/maps && exec \"$0\"";
+			     "grep -q " HOOK_FILE_NAME " /proc/self/maps && "
+			     "grep -q " SAMPLER_FILE_NAME " /proc/self/maps && exec \"$0\"";
 	const char *workload = temp_path("stacks_cxx"), *capture = temp_path("job.tide");
 	const cJSON *report, *pools, *pool;
 	int64_t leaked = 0;
 
 	output_of(ARGS("cp", build_path("tests/workloads/stacks_cxx"), workload));
 	output_of(ARGS("env", "-C", "/", "-u", "PYTHONPATH", program, "record", "-o", capture,
-		       "--user", "nobody", "--", "sh", "-c", script, workload));
+		       "--sample", "1", "--user", "nobody", "--", "sh", "-c", script, workload));
 	report = parse_json(output_of(ARGS(program, "report", "--json", capture)));
 	pools = json_at(report, "pools");
 	/* The shell and grep have heaps too. */

@@ -129,7 +129,7 @@ TEST(cxx_that_a_c_program_loads_still_throws)
 		EVERY_BLOCK);
 
 	workload_step(traced.target);
-	assert_live(pool_named(traced_finish(traced), "heap"), "plugin_news", 2, 542);
+	assert_live(pool_named(traced_finish(traced), "heap"), "plugin_news", 2, 4096 + 30);
 	assert_contains(child_out(traced.target), "handled and caught\n");
 }
 
@@ -274,6 +274,41 @@ TEST(an_allocator_under_other_names_is_pointed_out)
 			"under other names");
 }
 
+TEST(a_plugin_of_a_c_program_keeps_its_own_new)
+{
+	const char *plugin = BUILT("c++", "-shared", "-fPIC", "-I.", "-Wl,-Bsymbolic-functions",
+				   "tests/sources/own_new.cc");
+	struct child *host = workload_start(
+		ARGS(UNDER_ENV("1"), build_path("tests/workloads/plugin_host"), plugin));
+
+	workload_step(host);
+	child_expect(host, 0);
+}
+
+/* The library is named without its folder, so only the host's own search path finds it. */
+static const char *notices_after_loading(const char *binding, const char *library)
+{
+	struct traced traced =
+		traced_launch(ARGS("env", scope_printf("PLUGIN_BINDING=%s", binding),
+				   build_path("tests/workloads/plugin_host"), library),
+			      EVERY_BLOCK);
+
+	workload_step(traced.target);
+	return json_shown(json_at(traced_finish(traced), "notices"));
+}
+
+TEST(a_library_that_is_bound_past_the_sampler_is_pointed_out)
+{
+	const char *first = "libplugin_first.so", *plugin;
+
+	assert_null(strstr(notices_after_loading("usual", first), "sampler"));
+	assert_contains(notices_after_loading("deep", first), "RTLD_DEEPBIND or dlmopen");
+	assert_contains(notices_after_loading("apart", first), "RTLD_DEEPBIND or dlmopen");
+	plugin = BUILT("cc", "-shared", "-fPIC", "-I.", "tests/workloads/libplugin_first.c",
+		       "-Wl,--no-as-needed", scope_printf("-l:%s", TCMALLOC));
+	assert_contains(notices_after_loading("usual", plugin), "because of libtcmalloc");
+}
+
 TEST(musl)
 {
 	assert_live(pool_named(launched(ARGS(BUILT("musl-gcc", PLAIN_LEAK)), EVERY_BLOCK), "heap"),
@@ -290,6 +325,8 @@ int main(void)
 		SCOPED_TEST(musl),
 		SCOPED_TEST(failures_keep_their_blocks_and_errno),
 		SCOPED_TEST(cxx_that_a_c_program_loads_still_throws),
+		SCOPED_TEST(a_plugin_of_a_c_program_keeps_its_own_new),
+		SCOPED_TEST(a_library_that_is_bound_past_the_sampler_is_pointed_out),
 		SCOPED_TEST(children_are_sampled_through_fork_and_exec),
 		SCOPED_TEST(a_later_attach_finds_the_earlier_blocks),
 		SCOPED_TEST(a_sampled_process_can_still_be_traced_exactly),

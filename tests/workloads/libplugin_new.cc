@@ -13,7 +13,7 @@ static void give_up()
 
 extern "C" SITE void plugin_news()
 {
-	void *aligned = keep(operator new (512, std::align_val_t{ 4096 }));
+	void *aligned = keep(operator new (4096, std::align_val_t{ 4096 }));
 
 	REQUIRE(reinterpret_cast<size_t>(aligned) % 4096 == 0);
 	keep(operator new[](30));

@@ -9,8 +9,10 @@ all: $(HOOK) $(SAMPLER) $(BUILD)/python/tideline.py
 
 $(HOOK): $(HOOK_SOURCES)
 $(SAMPLER): $(SAMPLER_SOURCES)
-# Exceptions pass through its frames, and its calls of malloc are meant as written.
-$(SAMPLER): PRELOAD_FLAGS := -fasynchronous-unwind-tables -fno-builtin
+# Exceptions pass through its frames, and its calls of malloc are meant as written. Whatever CFLAGS
+# says, its dlopen() must end in a jump. sampler_withdraw() relies on the linker's options.
+$(SAMPLER): PRELOAD_FLAGS := -fasynchronous-unwind-tables -fno-builtin -O2 -foptimize-sibling-calls \
+	-Wl,--hash-style=both,-z,separate-code
 
 # Never unloaded, since others keep pointers into them. libdl is for older targets. The default
 # libraries would make them need glibc's loader by name, and a musl program would not start.

@@ -1,16 +1,11 @@
 #include "hook/sampler.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "hook/sampler_gap.h"
-
-OLDEST(dlerror);
-OLDEST(dlsym);
 
 /* NOLINTBEGIN(bugprone-reserved-identifier) */
 /* What pthread_atfork() calls in glibc. Weak, as musl has none and must still load us. */
@@ -131,50 +126,9 @@ void sampler_restore(void *block, size_t size)
 		   block, size);
 }
 
-static int find_file(struct dl_phdr_info *file, size_t size __attribute__((unused)), void *context)
+void sampler_note_evasion(void)
 {
-	const void **place = context;
-
-	for (const Elf64_Phdr *part = file->dlpi_phdr; part < file->dlpi_phdr + file->dlpi_phnum;
-	     part++) {
-		if (part->p_type == PT_LOAD &&
-		    (uintptr_t)*place - file->dlpi_addr - part->p_vaddr < part->p_memsz) {
-			*place = file->dlpi_phdr;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* dladdr() would search the file's symbols too, and add a millisecond to each program's start. */
-const void *sampler_file_of(const void *address)
-{
-	return address && dl_iterate_phdr(find_file, &address) ? address : NULL;
-}
-
-void *sampler_next(const char *name)
-{
-	bool was_setting_up = sampler_thread.is_setting_up;
-	int saved_errno = errno;
-	void *found;
-
-	sampler_thread.is_setting_up = true;
-	found = dlsym(RTLD_NEXT, name);
-	/* The second call frees the message. */
-	while (!found && dlerror())
-		continue;
-	sampler_thread.is_setting_up = was_setting_up;
-	errno = saved_errno;
-	return found;
-}
-
-/* A wrapper that lies between us and the allocator seldom has malloc_usable_size(). */
-bool sampler_is_allocators(const void *function)
-{
-	const void *file = sampler_file_of(function);
-
-	return file && (file == sampler_file_of(sampler_next("malloc")) ||
-			file == sampler_file_of(sampler_next("malloc_usable_size")));
+	__atomic_store_n(&state.is_evaded, true, __ATOMIC_RELAXED);
 }
 
 /* Other constructors run first, and what they call is found on demand. This leaves nothing that

@@ -83,11 +83,7 @@ void sampler_find_malloc(void);
 void sampler_find_operators(void);
 void sampler_bind_jemalloc(void);
 
-/* Stands for the loaded file that holds address; NULL if none does. */
-const void *sampler_file_of(const void *address);
-/* Whether that function lies in the file of the allocator that is wrapped. */
-bool sampler_is_allocators(const void *function);
-/* The definition that ours hides, or NULL. It leaves errno and dlerror() clean. */
-void *sampler_next(const char *name);
+/* The program loads code that will call the allocator directly. */
+void sampler_note_evasion(void);
 
 #pragma GCC visibility pop

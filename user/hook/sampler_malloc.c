@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "hook/sampler.h"
+#include "hook/sampler_linking.h"
 
 /* In the order of look-up, which itself may call the first few. */
 #define FUNCTIONS(each)                                                                        \

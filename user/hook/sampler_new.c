@@ -2,18 +2,16 @@
  * The sampler's wrappers of C++'s new and delete. An allocator's own never call malloc, and are
  * counted here. A C++ library's do, and are only passed on.
  *
- * A C program, such as Python, may load C++ code whose operators lie out of our sight. They are
- * then done as the standard describes them, and only a failure goes looking for the real one.
+ * A C program, such as Python, has none to pass them on to. Ours are then withdrawn, so that C++
+ * code which it loads later gets the operators that it would without us, which may be its own.
  */
-#include <dlfcn.h>
+#include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "hook/sampler.h"
-
-OLDEST(dladdr);
-OLDEST(dlclose);
-OLDEST(dlopen);
-OLDEST(dlsym);
+#include "hook/sampler_linking.h"
 
 /* No form has more than two further arguments, and each is an integer or a reference. */
 typedef void *new_fn(size_t size, uintptr_t second, uintptr_t third);
@@ -68,11 +66,19 @@ enum {
 
 static struct form forms[FORMS] = { NEW_FORMS(ROW) DELETE_FORMS(ROW) };
 static bool are_found;
-/* The program has a `new` of its own, on which the other forms are meant to build. */
-static bool is_replaced;
+
+static bool has_nothing_to_wrap(const char *name)
+{
+	for (const struct form *form = forms; form < forms + FORMS; form++)
+		if (!form->next && !strcmp(form->symbol, name))
+			return true;
+	return false;
+}
 
 void sampler_find_operators(void)
 {
+	int saved_errno = errno;
+
 	if (__atomic_load_n(&are_found, __ATOMIC_ACQUIRE))
 		return;
 	sampler_find_malloc();
@@ -82,8 +88,8 @@ void sampler_find_operators(void)
 		form->is_allocators = sampler_is_allocators(next);
 		__atomic_store_n(&form->next, next, __ATOMIC_RELEASE);
 	}
-	is_replaced = sampler_file_of(dlsym(RTLD_DEFAULT, forms[FORM_new_one].symbol)) !=
-		      sampler_file_of(forms);
+	sampler_withdraw(has_nothing_to_wrap);
+	errno = saved_errno;
 	__atomic_store_n(&are_found, true, __ATOMIC_RELEASE);
 }
 
@@ -94,67 +100,16 @@ static inline void *next_of(struct form *form)
 	return form->next;
 }
 
-/* What the caller would have been bound to without us. After a tail call, a guess at it. */
-static __attribute__((cold)) void *find_hidden(const struct form *form, const void *caller)
+/* For a weak reference that was bound before the withdrawal. There is nothing to throw with. */
+static __attribute__((cold, noinline)) void *new_unaided(const struct form *form, size_t size,
+							 size_t alignment)
 {
-	Dl_info info = { 0 };
-	const char *files[] = { dladdr(caller, &info) ? info.dli_fname : NULL, "libstdc++.so.6",
-				"libc++.so.1" };
+	void *block =
+		form->traits & ALIGNED ? memalign(alignment, size + !size) : malloc(size + !size);
 
-	for (size_t i = 0; i < sizeof(files) / sizeof(*files); i++) {
-		void *handle = files[i] ? dlopen(files[i], RTLD_LAZY | RTLD_NOLOAD) : NULL, *found;
-
-		if (!handle)
-			continue;
-		found = dlsym(handle, form->symbol);
-		dlclose(handle);
-		if (found && sampler_file_of(found) != sampler_file_of(forms))
-			return found;
-	}
-	return NULL;
-}
-
-static void *allocate_as_standard(const struct form *form, size_t size, size_t alignment)
-{
-	void *block = NULL;
-
-	size += !size;
-	if (!(form->traits & ALIGNED))
-		return malloc(size);
-	return posix_memalign(&block, alignment < sizeof(block) ? sizeof(block) : alignment, size)
-		       ? NULL
-		       : block;
-}
-
-static __attribute__((noinline)) void *new_unaided(const struct form *form, size_t size,
-						   uintptr_t second, uintptr_t third,
-						   const void *caller)
-{
-	void *block = is_replaced ? NULL : allocate_as_standard(form, size, second);
-	new_fn *hidden;
-
-	if (block)
-		return block;
-	/* It calls the new-handler, and throws. */
-	hidden = find_hidden(form, caller);
-	if (hidden)
-		return hidden(size, second, third);
-	block = allocate_as_standard(form, size, second);
 	if (!block && !(form->traits & NOTHROW))
 		abort();
 	return block;
-}
-
-static __attribute__((noinline)) void delete_unaided(const struct form *form, void *block,
-						     uintptr_t second, uintptr_t third,
-						     const void *caller)
-{
-	delete_fn *hidden = is_replaced ? find_hidden(form, caller) : NULL;
-
-	if (hidden)
-		hidden(block, second, third);
-	else
-		free(block);
 }
 
 static inline __attribute__((always_inline)) void *wrap_new(struct form *form, size_t size,
@@ -163,7 +118,7 @@ static inline __attribute__((always_inline)) void *wrap_new(struct form *form, s
 	new_fn *next = next_of(form);
 
 	if (!next)
-		return new_unaided(form, size, second, third, __builtin_return_address(0));
+		return new_unaided(form, size, second);
 	if (!form->is_allocators)
 		return next(size, second, third);
 	sampler_begin();
@@ -176,7 +131,7 @@ static inline __attribute__((always_inline)) void wrap_delete(struct form *form,
 	delete_fn *next = next_of(form);
 
 	if (!next) {
-		delete_unaided(form, block, second, third, __builtin_return_address(0));
+		free(block);
 		return;
 	}
 	if (form->is_allocators)

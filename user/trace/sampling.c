@@ -17,14 +17,18 @@ const char sampling_bypassed_advice[] =
 	"its malloc does not reach the sampler, being in the executable, earlier in LD_PRELOAD or a sanitizer's; leave out --sample to probe that allocator";
 const char sampling_partial_advice[] =
 	"it has or calls an allocator under other names than malloc, whose blocks the sampler does not see; --sample off probes it";
+static const char evaded_advice[] =
+	"it has loaded a library by RTLD_DEEPBIND or dlmopen, whose calls of malloc and free the sampler does not see; --sample off probes them";
 
-static bool is_bypassed(const struct process *process)
+/* All zero if it cannot be read. */
+static struct sampler_state state_of(const struct process *process)
 {
 	struct sampler_state state;
 
-	return process->sampling.state_address &&
-	       !sampler_state_read(process->live_tid, process->sampling.state_address, &state) &&
-	       state.is_bypassed;
+	if (!process->sampling.state_address ||
+	    sampler_state_read(process->live_tid, process->sampling.state_address, &state))
+		return (struct sampler_state){ 0 };
+	return state;
 }
 
 /* The loader maps what is preloaded before any other allocator but the executable's. */
@@ -36,7 +40,7 @@ void sampling_decide(struct process *process)
 	if (sampling->way != HEAP_UNDECIDED || !(process->options.channels & HEAP_BIT))
 		return;
 	if (option->period ||
-	    (!option->is_off && sampling->state_address && !is_bypassed(process))) {
+	    (!option->is_off && sampling->state_address && !state_of(process).is_bypassed)) {
 		sampling->way = HEAP_SAMPLED;
 		return;
 	}
@@ -84,14 +88,14 @@ static bool imports_any(const struct elf_file *file, const char *const *names)
 	return found;
 }
 
-/* The mallocx family is wrapped only for the files that were there when the sampler started. */
+/* An allocator and its mallocx family are wrapped only if there when the sampler started. */
 static bool evades_sampler(const struct module *module, bool has_other_allocator, bool is_late)
 {
 	static const char *const own_names[] = { "allocx",    "mi_malloc", "mi_free",
 						 "tc_malloc", "tc_free",   NULL };
 
 	if (module_has(module, CHANNEL_HEAP))
-		return module->plan.evades_sampler;
+		return module->plan.evades_sampler || (is_late && has_other_allocator);
 	return has_other_allocator && imports_any(module->elf, own_names + !is_late);
 }
 
@@ -99,6 +103,11 @@ static void emit_evasions(struct process *process, bool is_late)
 {
 	int allocators = 0;
 
+	if (!process->sampling.is_evaded && state_of(process).is_evaded) {
+		process->sampling.is_evaded = true;
+		emit_notice(&process->context->emitter, process->options.pid, NOTICE_MEMORY,
+			    "The heap's figures may be wrong: %s.", evaded_advice);
+	}
 	array_for_each(attachment, process->attachments)
 		allocators += attachment->is_mapped &&
 			      module_has(attachment->module, CHANNEL_HEAP) &&
@@ -147,15 +156,15 @@ void sampling_join(struct process *process)
 {
 	const struct sampling *sampling = &process->sampling;
 	struct sampler_state state;
-	int err;
+	int err = 0;
 
 	if (sampling->period && process->has_new_code)
 		emit_evasions(process, true);
 	if (sampling->way != HEAP_SAMPLED || sampling->period || !sampling->state_address ||
 	    !(process->slot->open & HEAP_BIT))
 		return;
-	err = sampler_state_read(process->live_tid, sampling->state_address, &state);
-	if (err || !state.period)
+	state = state_of(process);
+	if (!state.period)
 		return;
 	sampling_begin(process, state.period, clock_now_ns());
 	/* A copy's blocks are its parent's, and counted there. */

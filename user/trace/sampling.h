@@ -21,6 +21,7 @@ struct sampling {
 	} way;
 	uint64_t state_address; /* once the sampler is mapped */
 	uint64_t period;	/* once it has started */
+	bool is_evaded;		/* and the capture says so */
 };
 
 /* Call it with the newly mapped code known, and before that is probed. */
