@@ -34,7 +34,8 @@ enum option {
 	ONLY_SLOWEST = 1 << 0,
 	FROM_TO = 1 << 1,
 	BESIDE_CAPTURE = 1 << 2,
-	IN_GBK = 1 << 3,
+	CHOSEN_NAMES = 1 << 3,
+	IN_GBK = 1 << 4,
 };
 
 static void write_file(const char *path, const char *entry, struct input content)
@@ -120,6 +121,10 @@ static void run(struct input input)
 
 	scope_enter(NULL);
 	arrput(options.paths, temp_path(""));
+	if (chosen & CHOSEN_NAMES) {
+		arrput(options.instances, "10.0.0.1");
+		arrput(options.trajectories, chosen & ONLY_SLOWEST ? "0" : "a");
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		struct input content = take_part(&input);
 
@@ -132,6 +137,8 @@ static void run(struct input input)
 		check_merged(set);
 		request_set_free(set);
 	}
+	arrfree(options.trajectories);
+	arrfree(options.instances);
 	arrfree(options.paths);
 	scope_leave(NULL);
 }
@@ -159,7 +166,7 @@ static void write_seed(const struct simulation *simulation, unsigned int kinds)
 	FILE *seed = seed_create();
 
 	simulation_write(simulation, folder, kinds);
-	fputc(kinds % 3 ? 0 : BESIDE_CAPTURE, seed);
+	fputc(kinds * 5 % IN_GBK, seed); /* a mix of options */
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		glob_t found;
 
@@ -171,8 +178,25 @@ static void write_seed(const struct simulation *simulation, unsigned int kinds)
 	fclose(seed);
 }
 
+/* As a spreadsheet saves a table: with a title, dates and decimal commas. */
+static void write_saved_seed(void)
+{
+	FILE *seed = seed_create();
+
+	fputc(CHOSEN_NAMES, seed);
+	fputs("\xef\xbb\xbfRun 7\r\n"
+	      "Request ID;App ID;Address;Start Time;End Time;duration_ms;add_tick;schedule_tick;"
+	      "prefill_done_tick;finish_tick\r\n"
+	      "a--0;a;10.0.0.1:80;2026-05-28 20:26:40,001;2026-05-28T22:26:41+02:00;999;"
+	      "1780000000,1;1780000000,6;1780000000,3;1780000000,9\r\n"
+	      "\"a--1\";a;10.0.0.1:80;2026/05/28 20:26:42;NaT;;;;;\r\n",
+	      seed);
+	fclose(seed);
+}
+
 static void write_seeds(void)
 {
+	write_saved_seed();
 	for (unsigned int kinds = 1; kinds < 2 * WORKBOOKS; kinds++) {
 		struct simulation *simulation = simulation_run(&(struct simulation_options){
 			.seed = kinds,

@@ -1,5 +1,7 @@
 /* What the fuzzer has found in captures, marks and MSTX calls, each with its right result. */
+#include "base/units.h"
 #include "model/aten_mark.h"
+#include "model/carry.h"
 #include "tests/support/story.h"
 
 TEST(an_address_past_64_bits_is_none)
@@ -46,12 +48,64 @@ TEST(open_ranges_do_not_slow_the_end_of_others)
 	assert_int_equal(activity->ranges[2].unfinished, count);
 }
 
+static struct story *sampled_story(uint32_t period, uint64_t now_ns)
+{
+	struct story *story = story_begin();
+
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, .open = false });
+	story_tell(story, EVENT_WINDOW, .window = { HEAP, true, .sample_period = period });
+	story->now_ns = now_ns;
+	for (uint64_t i = 1; i <= 1000; i++)
+		story_alloc(story, HEAP, STACK_UNKNOWN, 16 * i, 3);
+	return story;
+}
+
+TEST(a_free_undoes_its_estimate_after_two_years_too)
+{
+	struct story *story = sampled_story(4096, 730 * 86400 * NS_PER_SEC);
+	const struct pool *heap = story->model->processes[0]->pools[0];
+
+	assert_in_range(heap->live_bytes, 4090000, 4110000);
+	for (uint64_t i = 1; i <= 1000; i++)
+		story_free(story, HEAP, 16 * i);
+	assert_int_equal(heap->live_bytes, 0);
+	assert_int_equal(heap->live_blocks, 0);
+}
+
+TEST(a_sampled_heap_takes_no_mapping)
+{
+	struct story *story = sampled_story(4096, NS_PER_SEC);
+	const struct pool *heap = story->model->processes[0]->pools[0];
+	uint64_t allocs = heap->allocs;
+
+	story_tell(story, EVENT_MAP, .alloc = { HEAP, 0, DEVICE_HOST, 0, 1 << 20, 4096 });
+	assert_int_equal(heap->allocs, allocs);
+}
+
+static void count_carried(void *count, const struct event *event)
+{
+	*(int *)count += event->kind == EVENT_CARRIED_BLOCK;
+}
+
+/* They stand for more blocks than any machine has room for. */
+TEST(restating_a_sample_takes_room_for_its_own_blocks_only)
+{
+	int count = 0;
+
+	carry_restate(sampled_story(1U << 31, NS_PER_SEC)->model,
+		      &(struct event_sink){ count_carried, &count });
+	assert_int_equal(count, 1000);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		SCOPED_TEST(an_address_past_64_bits_is_none),
 		SCOPED_TEST(a_domain_without_a_name_gets_one),
 		SCOPED_TEST(open_ranges_do_not_slow_the_end_of_others),
+		SCOPED_TEST(a_free_undoes_its_estimate_after_two_years_too),
+		SCOPED_TEST(a_sampled_heap_takes_no_mapping),
+		SCOPED_TEST(restating_a_sample_takes_room_for_its_own_blocks_only),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
