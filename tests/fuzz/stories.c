@@ -104,9 +104,10 @@ static void tell_regions(struct story *story)
 			   .region = { domain, stack, 0, false, 32, 16, 2, 1 });
 		story_tell(story, EVENT_REGION_REGISTER,
 			   .region = { domain, 0, 0, true, 64, 16, 3, 1 });
-		story_tell(story, EVENT_REGION_UNREGISTER, .release = { domain, true, 2 });
+		story_tell(story, EVENT_REGION_UNREGISTER,
+			   .release = { domain, true, .reference = 2 });
 	}
-	story_tell(story, EVENT_HEAP_UNREGISTER, .release = { domains[1], true, 1 });
+	story_tell(story, EVENT_HEAP_UNREGISTER, .release = { domains[1], true, .reference = 1 });
 }
 
 static void tell_disk(struct story *story)
