@@ -70,7 +70,7 @@ static void operators(struct story *story, long i)
 
 static void domains(struct story *story, long i)
 {
-	if (i % 4)
+	if (i % 5)
 		return;
 	region(story, EVENT_REGION_REGISTER, story_domain(story, numbered("pool ", i)), i);
 }

@@ -73,6 +73,10 @@ struct family *process_family(struct process *process, uint32_t allocator, const
 
 const struct pool *process_twin_pool(const struct process *process, const struct pool *pool)
 {
+	/* It is at its number, unless a pool was withdrawn. */
+	if (pool->number < arrlenu(process->pools) &&
+	    process->pools[pool->number]->number == pool->number)
+		return process->pools[pool->number];
 	array_for_each(twin, process->pools)
 		if ((*twin)->number == pool->number)
 			return *twin;
