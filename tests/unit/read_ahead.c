@@ -29,7 +29,7 @@ static const char *write_capture(void)
 			frames[i] = round - i;
 		memset(text, 'a' + round % 26, text_length(round));
 		text[text_length(round)] = '\0';
-		capture_writer_add(writer, &(struct event){ EVENT_FRAME, .frame = { round } });
+		capture_writer_add(writer, &(struct event){ EVENT_FRAME, .frame.id = round });
 		capture_writer_add(
 			writer, &(struct event){ EVENT_SYMBOL, .symbol = { round, 0, text, "" } });
 		capture_writer_add(
