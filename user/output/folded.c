@@ -8,7 +8,9 @@
 #include "base/text.h"
 #include "output/wording.h"
 
-#define ROOT UINT32_MAX
+/* Not UINT32_MAX: stb_ds hashes no more of a word whose bit 31 is set, so all names would collide.
+ */
+#define ROOT INT32_MAX
 
 const char *const folded_weight_names[FOLDED_WEIGHTS] = {
 	"live-bytes", "live-blocks", "peak-bytes", "allocated-bytes", "allocs",
