@@ -46,7 +46,7 @@ static struct event garbage(uint64_t *seed)
 		{ EVENT_UNMAP, .unmap = { allocator, flag, a, b, c } },
 		{ flag ? EVENT_HEAP_REGISTER : EVENT_REGION_REGISTER, .region = region },
 		{ flag ? EVENT_HEAP_UNREGISTER : EVENT_REGION_UNREGISTER,
-		  .release = { id, b & 1, a } },
+		  .release = { id, b & 1, .reference = a } },
 		{ EVENT_MARK + below(seed, 3), .mark = { id / 2, flag, a & 3, b, text } },
 		{ EVENT_RANGE_START, .mark = { .text = text } },
 		{ EVENT_POOL_TOTALS, .pool_totals = { allocator, device, a, b } },
