@@ -124,7 +124,8 @@ TEST(threads_past_the_limit_are_counted_as_lost)
 
 	traced = traced_attach(FLOOD("threads", MAX_THREADS - 1), NULL);
 	assert_only_stacks_lost(traced_finish(traced));
-	traced = traced_attach(FLOOD("threads", MAX_THREADS + 500), NULL);
+	/* A thousand more have room outside the table. */
+	traced = traced_attach(FLOOD("threads", MAX_THREADS + 2000), NULL);
 	report = traced_finish(traced);
 	assert_loss_is_stated(traced, report, "table_full");
 	assert_true(int_at(report, "lost.table_full") >= 500);
