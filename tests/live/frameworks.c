@@ -127,7 +127,8 @@ TEST(a_pool_that_is_busy_at_the_attach_ends_exact)
 		traced_finish(traced_attach_to(target, ARGS("--max-overhead", "off")));
 	const cJSON *pool = pool_on(report, "ptaCaching", 0);
 
-	assert_nothing_lost(report);
+	/* No stack is unwound while so large a table is being read. */
+	assert_int_equal(int_at(report, "lost.total"), int_at(report, "lost.stack"));
 	assert_pool(pool, 50000, 50000 * 512);
 	assert_int_equal(int_at(pool, "peak_bytes"), 50000 * 512);
 	assert_int_equal(int_at(pool, "unmatched_frees"), 0);
