@@ -274,6 +274,13 @@ TEST(an_allocator_under_other_names_is_pointed_out)
 			"under other names");
 }
 
+TEST(a_block_has_one_chance_however_many_wrappers_it_passes)
+{
+	preload(BUILT("cc", "-shared", "-fPIC", "-O2", "-fno-builtin",
+		      "tests/sources/nested_allocator.c"));
+	assert_estimates_hold();
+}
+
 TEST(a_plugin_of_a_c_program_keeps_its_own_new)
 {
 	const char *plugin = BUILT("c++", "-shared", "-fPIC", "-I.", "-Wl,-Bsymbolic-functions",
@@ -323,6 +330,7 @@ int main(void)
 		SCOPED_TEST(tcmalloc),
 		SCOPED_TEST(mimalloc),
 		SCOPED_TEST(musl),
+		SCOPED_TEST(a_block_has_one_chance_however_many_wrappers_it_passes),
 		SCOPED_TEST(failures_keep_their_blocks_and_errno),
 		SCOPED_TEST(cxx_that_a_c_program_loads_still_throws),
 		SCOPED_TEST(a_plugin_of_a_c_program_keeps_its_own_new),

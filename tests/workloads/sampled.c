@@ -15,16 +15,16 @@
 
 void *mallocx(size_t size, int flags) __attribute__((weak));
 
-#define KEEPER(name, count, size)                          \
+#define KEEPER(name, count, call)                          \
 	SITE static void name(void)                        \
 	{                                                  \
 		for (size_t i = opaque(count); i > 0; i--) \
-			keep(malloc(size));                \
+			keep(call);                        \
 	}
 
-KEEPER(keeps_small, 1000, 40)
-KEEPER(keeps_medium, 20, 3000)
-KEEPER(keeps_large, 1, 200000)
+KEEPER(keeps_small, 1000, malloc(40))
+KEEPER(keeps_medium, 20, calloc(3, 1000))
+KEEPER(keeps_large, 1, malloc(200000))
 
 SITE static void churns(void)
 {

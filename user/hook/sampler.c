@@ -47,6 +47,7 @@ static void in_child(void)
 	process_seed = ~process_seed;
 	process_seed = sampler_random(&process_seed);
 	sampler_thread.gap = sampler_thread.seed = 0;
+	sampler_thread.has_gap = false;
 }
 
 /* It makes no system call, which a seccomp filter might kill the program for. */
@@ -68,37 +69,42 @@ static uint64_t start(void)
 	return period;
 }
 
-/* Gaps have no memory, so a fresh one serves as well as the rest of an old one. */
-static bool is_picked(struct sampler_thread *thread, size_t size, uint64_t period)
+static void draw_gap(struct sampler_thread *thread, uint64_t period)
 {
-	if (period == 1)
-		return true;
 	if (!thread->seed) {
 		uint64_t ticket = __atomic_add_fetch(&process_seed, 1, __ATOMIC_RELAXED);
 
 		thread->seed = sampler_random(&ticket);
-		if (!__builtin_sub_overflow(sampler_gap(&thread->seed, period), size + !size,
-					    &thread->gap))
-			return false;
 	}
 	thread->gap = sampler_gap(&thread->seed, period);
-	return true;
+	thread->has_gap = true;
 }
 
-void *sampler_pick(void *block, size_t size, bool is_basic)
+/* Gaps have no memory: a fresh one serves as well as the rest of an old one, and the bytes of calls
+ * that fail or do not count change no other block's chance. */
+bool sampler_begin(size_t size, bool is_basic)
 {
 	struct sampler_thread *thread = &sampler_thread;
 	uint64_t period = __atomic_load_n(&state.period, __ATOMIC_ACQUIRE);
 
-	thread->gap = 0;
 	if (!period && is_basic)
 		period = start();
-	if (!period || thread->is_setting_up) {
-		thread->seed = 0;
-		thread->last = NULL;
+	thread->last = NULL;
+	if (period > 1 && !thread->has_gap)
+		draw_gap(thread, period);
+	if (sampler_skips(size))
+		return false;
+	thread->gap = 0;
+	thread->has_gap = false;
+	return period && !thread->is_setting_up;
+}
+
+void *sampler_end(void *block, size_t size, bool is_picked)
+{
+	if (!block || block == sampler_thread.last)
 		return block;
-	}
-	if (!is_picked(thread, size, period))
+	sampler_thread.last = block;
+	if (!is_picked)
 		return block;
 	/* Its last tenant was freed by a function that is not wrapped. */
 	sampler_free(block);

@@ -2,9 +2,10 @@
  * The sampler: a preloaded library that wraps the program's allocator, picks blocks by bytes, and
  * passes a probe site for those and their frees. It runs alike with and without a tracer.
  *
- * A wrapper keeps no state across the call that it wraps, so exceptions and longjmp pass through.
- * Where one allocator function calls another, the inner one counts, and the outer one knows the
- * block by its address.
+ * A wrapper draws its lot before the call, so that the usual one has nothing to do after it, and
+ * leaves no state that an exception or a longjmp would have to undo. Where one allocator function
+ * calls another, the inner one's lot counts: an outer one that wins leaves no gap, so that the
+ * inner one takes the slow path too, and leaves its block's address there.
  */
 #pragma once
 
@@ -14,39 +15,52 @@
 #pragma GCC visibility push(hidden)
 
 struct sampler_thread {
-	uint64_t gap;	    /* bytes until the next sample */
-	void *last;	    /* the block counted since the current wrapper began */
-	uint64_t seed;	    /* 0 while the gap is not drawn */
+	uint64_t gap;  /* bytes until the next sample; 0 while it is not drawn */
+	void *last;    /* the block that a slow path has seen since the last one began */
+	uint64_t seed; /* 0 before the first draw */
+	bool has_gap;
 	bool is_setting_up; /* what is allocated meanwhile is the sampler's own */
 };
 
 /* Any other model may call malloc. */
 extern __thread struct sampler_thread sampler_thread __attribute__((tls_model("initial-exec")));
 
-/* is_basic: by malloc or calloc, which shows that the program's calls do come here. */
-void *sampler_pick(void *block, size_t size, bool is_basic);
+/*
+ * The slow path, around the allocator's call, whose result may be NULL. sampler_begin() says
+ * whether it is picked. is_basic: by malloc or calloc, which shows that the program's calls do come
+ * here.
+ */
+bool sampler_begin(size_t size, bool is_basic);
+void *sampler_end(void *block, size_t size, bool is_picked);
 /* Whether the block was sampled; its size is then in *size. */
 bool sampler_drop(void *block, enum sampler_call call, size_t *size);
 void sampler_restore(void *block, size_t size);
 
-/* Call this before the allocator, and then sampler_count() with its result, which may be NULL. */
-static inline void sampler_begin(void)
+/* True if the block fits in the gap. An empty one takes a byte, or it could never be picked. */
+static inline bool sampler_skips(size_t size)
 {
-	sampler_thread.last = NULL;
+	uint64_t rest;
+
+	if (__builtin_expect(__builtin_sub_overflow(sampler_thread.gap, size + !size, &rest), 0))
+		return false;
+	sampler_thread.gap = rest;
+	return true;
 }
 
-static inline void *sampler_count(void *block, size_t size, bool is_basic)
+/* Prevents a tail call: a tracer tells the allocator's mappings by our frame on their stacks. */
+static inline void *sampler_stay(void *block)
 {
-	struct sampler_thread *thread = &sampler_thread;
-
-	if (__builtin_expect(!block || block == thread->last, 0))
-		return block;
-	thread->last = block;
-	/* An empty block takes one byte, or it could never be picked. */
-	if (__builtin_expect(__builtin_sub_overflow(thread->gap, size + !size, &thread->gap), 0))
-		return sampler_pick(block, size, is_basic);
+	__asm__ volatile("" : "+r"(block));
 	return block;
 }
+
+#define SAMPLER_SLOWLY(call, size, is_basic)                    \
+	({                                                      \
+		bool is_picked = sampler_begin(size, is_basic); \
+		sampler_end(call, size, is_picked);             \
+	})
+#define SAMPLER_COUNT(call, size, is_basic) \
+	(sampler_skips(size) ? sampler_stay(call) : SAMPLER_SLOWLY(call, size, is_basic))
 
 /* Before the allocator has it, and can hand it to another thread. */
 static inline void sampler_free(void *block)
@@ -67,7 +81,6 @@ static inline void sampler_begin_resize(struct sampler_resize *resize, void *old
 	resize->old = old;
 	resize->was_sampled = sampler_table_may_have(old) &&
 			      sampler_drop(old, SAMPLER_RESIZING, &resize->old_size);
-	sampler_begin();
 }
 
 static inline void *sampler_end_resize(const struct sampler_resize *resize, void *block,
@@ -75,7 +88,7 @@ static inline void *sampler_end_resize(const struct sampler_resize *resize, void
 {
 	if (!block && size && resize->was_sampled)
 		sampler_restore(resize->old, resize->old_size);
-	return sampler_count(block, size, false);
+	return block;
 }
 
 /* The parts of the set-up. Each finds the functions that it wraps, and may be called again. */

@@ -20,16 +20,17 @@ static void *next[FUNCTIONS];
 
 static void *wrap_mallocx(size_t size, int flags)
 {
-	sampler_begin();
-	return sampler_count(NEXT(MALLOCX, wrap_mallocx)(size, flags), size, false);
+	return SAMPLER_COUNT(NEXT(MALLOCX, wrap_mallocx)(size, flags), size, false);
 }
 
 static void *wrap_rallocx(void *old, size_t size, int flags)
 {
 	struct sampler_resize resize;
+	void *block;
 
 	sampler_begin_resize(&resize, old);
-	return sampler_end_resize(&resize, NEXT(RALLOCX, wrap_rallocx)(old, size, flags), size);
+	block = SAMPLER_COUNT(NEXT(RALLOCX, wrap_rallocx)(old, size, flags), size, false);
+	return sampler_end_resize(&resize, block, size);
 }
 
 static void wrap_dallocx(void *block, int flags)

@@ -37,16 +37,28 @@ static __attribute__((cold)) void *refuse(void)
 	return NULL;
 }
 
-#define ALLOCATE(name, size, is_basic, ...)                                                    \
-	(HAVE(name) ? (sampler_begin(), sampler_count(next.name(__VA_ARGS__), size, is_basic)) \
-		    : refuse())
+#define ALLOCATE(name, size, is_basic, ...) \
+	(HAVE(name) ? SAMPLER_COUNT(next.name(__VA_ARGS__), size, is_basic) : refuse())
+
+/* Apart, so that the commonest call saves no registers. */
+static __attribute__((noinline)) void *malloc_slowly(size_t size)
+{
+	return HAVE(malloc) ? SAMPLER_SLOWLY(next.malloc(size), size, true) : refuse();
+}
+
+static void *memalign_into(void **block, size_t alignment, size_t size, int *err)
+{
+	*err = next.posix_memalign(block, alignment, size);
+	return *err ? NULL : *block;
+}
 
 /* The C library's headers have their own names for the parameters. */
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
 
 EXPORT void *malloc(size_t size)
 {
-	return ALLOCATE(malloc, size, true, size);
+	/* There is no gap before malloc is found. */
+	return sampler_skips(size) ? sampler_stay(next.malloc(size)) : malloc_slowly(size);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -76,14 +88,10 @@ EXPORT void *pvalloc(size_t size)
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-	int err;
+	int err = ENOMEM;
 
-	if (!HAVE(posix_memalign))
-		return ENOMEM;
-	sampler_begin();
-	err = next.posix_memalign(block, alignment, size);
-	if (!err)
-		sampler_count(*block, size, false);
+	if (HAVE(posix_memalign))
+		SAMPLER_COUNT(memalign_into(block, alignment, size, &err), size, false);
 	return err;
 }
 
@@ -94,7 +102,8 @@ EXPORT void *realloc(void *old, size_t size)
 	if (!HAVE(realloc))
 		return refuse();
 	sampler_begin_resize(&resize, old);
-	return sampler_end_resize(&resize, next.realloc(old, size), size);
+	return sampler_end_resize(&resize, SAMPLER_COUNT(next.realloc(old, size), size, false),
+				  size);
 }
 
 EXPORT void free(void *block)

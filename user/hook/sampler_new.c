@@ -121,8 +121,7 @@ static inline __attribute__((always_inline)) void *wrap_new(struct form *form, s
 		return new_unaided(form, size, second);
 	if (!form->is_allocators)
 		return next(size, second, third);
-	sampler_begin();
-	return sampler_count(next(size, second, third), size, false);
+	return SAMPLER_COUNT(next(size, second, third), size, false);
 }
 
 static inline __attribute__((always_inline)) void wrap_delete(struct form *form, void *block,
