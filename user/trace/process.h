@@ -57,6 +57,7 @@ struct process {
 	int pid_fd;
 	int root_fd;
 	pid_t live_tid;
+	bool has_new_code;
 	uint64_t scanned_ns;
 	struct code_map *code;
 	struct range_map *file_ranges;
@@ -64,7 +65,6 @@ struct process {
 	struct site_entry {
 		struct site_key key;
 	} * sites;
-	bool has_new_code;
 	uint64_t new_code_ns; /* when the first unprobed code was mapped; 0 if it predates the scan
 			       */
 	uint32_t in_window;   /* channels that the stream knows as open */

@@ -19,9 +19,9 @@ struct sampling {
 		HEAP_PROBED,
 		HEAP_SAMPLED,
 	} way;
+	bool is_evaded;		/* and the capture says so */
 	uint64_t state_address; /* once the sampler is mapped */
 	uint64_t period;	/* once it has started */
-	bool is_evaded;		/* and the capture says so */
 };
 
 /* Call it with the newly mapped code known, and before that is probed. */
