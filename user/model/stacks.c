@@ -4,6 +4,8 @@
 #include "model/names.h"
 
 #define USUAL_LINES 128
+/* More than a recording looks up. Each is printed wherever its frame is. */
+#define MAX_FRAME_SYMBOLS 512
 
 struct symbol {
 	const char *function;
@@ -84,6 +86,8 @@ static void add_symbol(struct stacks *stacks, const struct event_symbol *symbol)
 {
 	struct frame *frame = &stacks->frames[symbol->frame - 1];
 
+	if (frame->symbol_count == MAX_FRAME_SYMBOLS)
+		return;
 	frame->symbols =
 		xrealloc(frame->symbols, (frame->symbol_count + 1) * sizeof(struct symbol));
 	frame->symbols[frame->symbol_count++] = (struct symbol){
