@@ -18,8 +18,8 @@ $(BUILD)/fuzzed/%.o: %.c | $(SKELETONS)
 	$(call step,CLANG)
 	$(Q)$(CLANG) $(C_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -Wno-error -MD -MP -c $< -o $@
 
-# By design, stb_ds writes past a char[8] in its arenas, and shifts bytes into a sign bit.
-$(BUILD)/fuzzed/user/base/containers.o: private SANITIZE += -fno-sanitize=array-bounds,shift
+# By design, stb_ds writes past a char[8] in its arenas.
+$(BUILD)/fuzzed/user/base/containers.o: private SANITIZE += -fno-sanitize=array-bounds
 $(BUILD)/fuzzed/user/output/html_template.o: $(BUILD)/web/template.html
 $(BUILD)/fuzzed/user/output/html_template.o: private C_FLAGS += -Wa,-I$(BUILD)/web
 $(BUILD)/fuzzed/libtideline.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/fuzzed/%.o)

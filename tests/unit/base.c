@@ -106,6 +106,25 @@ TEST(range_map_agrees_with_an_array)
 	range_map_free(map);
 }
 
+TEST(every_bit_of_a_key_reaches_its_place_in_a_map)
+{
+	enum { PLACES = 4096 };
+
+	for (int shift = 0; shift <= 20; shift += 4) {
+		bool is_taken[PLACES] = { 0 };
+		int taken = 0;
+
+		for (uint32_t i = 0; i < PLACES; i++) {
+			uint32_t key[] = { UINT32_MAX, i << shift };
+			size_t place = stbds_hash_bytes(key, sizeof(key), 1) % PLACES;
+
+			taken += !is_taken[place];
+			is_taken[place] = true;
+		}
+		assert_true(taken > PLACES / 2);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -114,6 +133,7 @@ int main(void)
 		cmocka_unit_test(values_show_three_digits),
 		cmocka_unit_test(hostile_text_stays_text),
 		cmocka_unit_test(range_map_agrees_with_an_array),
+		cmocka_unit_test(every_bit_of_a_key_reaches_its_place_in_a_map),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

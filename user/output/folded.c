@@ -8,9 +8,7 @@
 #include "base/text.h"
 #include "output/wording.h"
 
-/* Not UINT32_MAX: stb_ds hashes no more of a word whose bit 31 is set, so all names would collide.
- */
-#define ROOT INT32_MAX
+#define ROOT UINT32_MAX
 
 const char *const folded_weight_names[FOLDED_WEIGHTS] = {
 	"live-bytes", "live-blocks", "peak-bytes", "allocated-bytes", "allocs",
