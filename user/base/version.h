@@ -1,3 +1,3 @@
 #pragma once
 
-#define TIDELINE_VERSION "0.1.0"
+#define TIDELINE_VERSION "0.2.0"

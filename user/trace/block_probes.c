@@ -21,6 +21,7 @@
 #define OWNERS_PER_CPU	  256 /* each CPU keeps up to 128 of an LRU map's free entries to itself */
 #define BASE_OWNERS	  8192
 #define SMALL_TABLE_SHARE 4
+#define FLIGHTS_PER_CPU	  2048
 
 _Static_assert((int)BLOCK_READ == IO_READ && (int)BLOCK_WRITE == IO_WRITE &&
 		       (int)BLOCK_FLUSH == IO_FLUSH && (int)BLOCK_DISCARD == IO_DISCARD &&
@@ -318,7 +319,10 @@ static void fit_to_settings(struct block_bpf *skel, const struct block_settings 
 
 static void shrink_tables(struct block_bpf *skel)
 {
-	bpf_map__set_max_entries(skel->maps.other_flights, BLOCK_MAX_IN_FLIGHT / SMALL_TABLE_SHARE);
+	bpf_map__set_max_entries(
+		skel->maps.other_flights,
+		MIN(BLOCK_MAX_IN_FLIGHT,
+		    MAX(BLOCK_MAX_IN_FLIGHT / SMALL_TABLE_SHARE, FLIGHTS_PER_CPU * get_nprocs())));
 	bpf_map__set_max_entries(skel->maps.other_owners,
 				 BASE_OWNERS + OWNERS_PER_CPU * get_nprocs());
 }
