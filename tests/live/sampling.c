@@ -306,13 +306,19 @@ static const char *notices_after_loading(const char *binding, const char *librar
 
 TEST(a_library_that_is_bound_past_the_sampler_is_pointed_out)
 {
-	const char *first = "libplugin_first.so", *plugin;
+	const char *first = "libplugin_first.so";
 
 	assert_null(strstr(notices_after_loading("usual", first), "sampler"));
 	assert_contains(notices_after_loading("deep", first), "RTLD_DEEPBIND or dlmopen");
 	assert_contains(notices_after_loading("apart", first), "RTLD_DEEPBIND or dlmopen");
-	plugin = BUILT("cc", "-shared", "-fPIC", "-I.", "tests/workloads/libplugin_first.c",
-		       "-Wl,--no-as-needed", scope_printf("-l:%s", TCMALLOC));
+}
+
+TEST(an_allocator_that_is_loaded_late_is_pointed_out)
+{
+	const char *plugin =
+		BUILT("cc", "-shared", "-fPIC", "-I.", "tests/workloads/libplugin_first.c",
+		      "-Wl,--no-as-needed", scope_printf("-l:%s", TCMALLOC));
+
 	assert_contains(notices_after_loading("usual", plugin), "because of libtcmalloc");
 }
 
@@ -335,6 +341,7 @@ int main(void)
 		SCOPED_TEST(cxx_that_a_c_program_loads_still_throws),
 		SCOPED_TEST(a_plugin_of_a_c_program_keeps_its_own_new),
 		SCOPED_TEST(a_library_that_is_bound_past_the_sampler_is_pointed_out),
+		SCOPED_TEST(an_allocator_that_is_loaded_late_is_pointed_out),
 		SCOPED_TEST(children_are_sampled_through_fork_and_exec),
 		SCOPED_TEST(a_later_attach_finds_the_earlier_blocks),
 		SCOPED_TEST(a_sampled_process_can_still_be_traced_exactly),
