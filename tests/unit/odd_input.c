@@ -97,6 +97,19 @@ TEST(restating_a_sample_takes_room_for_its_own_blocks_only)
 	assert_int_equal(count, 1000);
 }
 
+TEST(a_frame_keeps_no_more_names_than_a_recording_gives)
+{
+	struct story *story = story_begin();
+	struct stack_line *lines;
+
+	story_stack(story, "main");
+	for (int i = 0; i < 1000; i++)
+		story_tell(story, EVENT_SYMBOL, .symbol = { 1, i, "inlined", "app.c" });
+	lines = stacks_frame_lines(story->model->stacks, 1);
+	assert_int_equal(arrlen(lines), 512);
+	arrfree(lines);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -105,6 +118,7 @@ int main(void)
 		SCOPED_TEST(open_ranges_do_not_slow_the_end_of_others),
 		SCOPED_TEST(a_free_undoes_its_estimate_after_two_years_too),
 		SCOPED_TEST(a_sampled_heap_takes_no_mapping),
+		SCOPED_TEST(a_frame_keeps_no_more_names_than_a_recording_gives),
 		SCOPED_TEST(restating_a_sample_takes_room_for_its_own_blocks_only),
 	};
 
