@@ -128,6 +128,21 @@ static int count_targets(const struct session_options *options)
 	       !!finder->cgroup + finder->pod;
 }
 
+static void check_combination(const struct argp_state *state, const struct session_options *options)
+{
+	if (count_targets(options) > 1)
+		argp_error(
+			state,
+			"give only one of -p, --name, --container, --cgroup, --pod and a command");
+	if (options->tracer.sample.period && options->level > TRACE_HEAP)
+		argp_error(
+			state,
+			"--sample is of the heap, which --level %s leaves alone; give only one of them",
+			trace_level_names[options->level]);
+	if (options->user && !options->command)
+		argp_error(state, "--user applies only to a command that is given after --");
+}
+
 static error_t parse_option(int key, char *arg, struct argp_state *state)
 {
 	struct session_options *options = state->input;
@@ -206,18 +221,7 @@ static error_t parse_option(int key, char *arg, struct argp_state *state)
 		state->next = state->argc;
 		break;
 	case ARGP_KEY_END:
-		if (count_targets(options) > 1)
-			argp_error(
-				state,
-				"give only one of -p, --name, --container, --cgroup, --pod and a command");
-		if (tracer->sample.period && options->level > TRACE_HEAP)
-			argp_error(
-				state,
-				"--sample is of the heap, which --level %s leaves alone; give only one of them",
-				trace_level_names[options->level]);
-		if (options->user && !options->command)
-			argp_error(state,
-				   "--user applies only to a command that is given after --");
+		check_combination(state, options);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

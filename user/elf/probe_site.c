@@ -46,17 +46,12 @@ static void walk_free(struct walk *walk)
 	arrfree(walk->returns);
 }
 
-static bool covers(const struct code_extent *extent, uint64_t address)
-{
-	return address - extent->address < extent->size;
-}
-
 static bool find_extent(const struct walk *walk, uint64_t address, struct code_extent *extent)
 {
 	if (unwind_table_extent(walk->file, address, extent))
 		return true;
 	*extent = (struct code_extent){ walk->function->address, walk->function->size, false };
-	return covers(extent, address);
+	return code_extent_has(extent, address);
 }
 
 /* The part that holds address, valid until the next call; NULL if its bounds are unknown. */
@@ -66,7 +61,7 @@ static struct part *part_at(struct walk *walk, uint64_t address)
 	uint8_t *bytes;
 
 	array_for_each(known, walk->parts)
-		if (covers(&known->extent, address))
+		if (code_extent_has(&known->extent, address))
 			return known;
 	if (arrlen(walk->parts) == MAX_PARTS || plt_contains(walk->file, address) ||
 	    !find_extent(walk, address, &part.extent) ||
@@ -86,8 +81,8 @@ static struct part *part_at(struct walk *walk, uint64_t address)
 
 static bool is_fully_decoded(const struct part *part)
 {
-	return part->code &&
-	       !covers(&part->extent, arrlast(part->code).address + arrlast(part->code).size);
+	return part->code && !code_extent_has(&part->extent, arrlast(part->code).address +
+								     arrlast(part->code).size);
 }
 
 static int compare_address(const void *key, const void *element)
@@ -133,7 +128,7 @@ static uint64_t end_of_prologue(struct walk *walk, const struct part *body)
 	uint64_t entry = walk->function->address, end = UINT64_MAX;
 
 	array_for_each(instruction, body->code)
-		if (jumps(instruction) && !covers(&body->extent, instruction->target) &&
+		if (jumps(instruction) && !code_extent_has(&body->extent, instruction->target) &&
 		    !plt_contains(walk->file, instruction->target) &&
 		    !part_at(walk, instruction->target))
 			return entry;
@@ -206,7 +201,7 @@ static void follow(struct walk *walk, struct part *part, ptrdiff_t index)
 		/* A call into the middle of a function is a retpoline: an indirect jump. */
 		if (at->flow == FLOW_LEAVE ||
 		    (at->flow == FLOW_CALL && at->target != part->extent.address &&
-		     covers(&part->extent, at->target)))
+		     code_extent_has(&part->extent, at->target)))
 			walk->incomplete = true;
 		if (at->flow == FLOW_JUMP || at->flow == FLOW_RETURN || at->flow == FLOW_TRAP ||
 		    at->flow == FLOW_LEAVE)

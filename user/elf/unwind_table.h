@@ -11,6 +11,11 @@ struct code_extent {
 	bool has_handlers; /* exceptions may enter it at places to which nothing jumps */
 };
 
+static inline bool code_extent_has(const struct code_extent *extent, uint64_t address)
+{
+	return address - extent->address < extent->size;
+}
+
 /* For a return address, pass the address before it. */
 struct unwind_rule unwind_table_rule(struct elf_file *file, uint64_t address);
 bool unwind_table_extent(struct elf_file *file, uint64_t address, struct code_extent *extent);

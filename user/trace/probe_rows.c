@@ -74,7 +74,7 @@ const struct probe_row builtin_probe_rows[] = {
 	DELETE("St11align_val_tRKSt9nothrow_t"),
 
 	/* glibc's, at a thread's exit. It yields nothing, and hides the frees that it repeats. */
-	HEAP(THREAD_CACHE_RELEASE, ALLOCATES()),
+	HEAP(THREAD_CACHE_RELEASE, ALLOCATES(.size = 0)),
 
 	/* jemalloc */
 	HEAP("mallocx",  ALLOCATES(.size = 1)),

@@ -65,11 +65,6 @@ static uint64_t jump_target(int machine, const uint8_t *code, uint64_t address)
 	return code[1] == 0xe9 || (code[0] == 0x0f && code[1] >> 4 == 8) ? address + 6 + word : 0;
 }
 
-static bool contains(const struct code_extent *extent, uint64_t address)
-{
-	return address - extent->address < extent->size;
-}
-
 /*
  * Compilers move a function's unlikely paths far away, where no symbol of a stripped file names
  * them. Bytes that merely look like jumps scatter, so that part is where most jumps out of the
@@ -91,9 +86,9 @@ static struct code_extent find_cold_part(struct elf_file *file, const struct cod
 				jump_target(elf_file_machine(file), code + i, hot->address + i);
 			int count;
 
-			if (contains(&cold, to))
+			if (code_extent_has(&cold, to))
 				extent = cold;
-			else if (!to || contains(hot, to) ||
+			else if (!to || code_extent_has(hot, to) ||
 				 !unwind_table_extent(file, to, &extent))
 				continue;
 			if (to == extent.address)
@@ -170,8 +165,8 @@ struct python_binary *python_binary_read(struct elf_file *file)
 bool python_binary_evaluates(const struct python_binary *binary, uint64_t address)
 {
 	return binary && binary->version &&
-	       (contains(&binary->evaluator, address) ||
-		contains(&binary->cold_evaluator, address));
+	       (code_extent_has(&binary->evaluator, address) ||
+		code_extent_has(&binary->cold_evaluator, address));
 }
 
 /* Its flags are the constant MAP_PRIVATE | MAP_ANONYMOUS; the mmap module's are its caller's. */
