@@ -226,6 +226,61 @@ TEST(leaks_beyond_the_noise_are_found)
 	summary_free(summary);
 }
 
+/*
+ * A heap of 1,000 samples when it is attached to. Over 100 s, about `replaced` are freed, and as
+ * many and `leaked` more are made. With `cleans_up`, the rest are freed at the very end.
+ */
+static struct story *inheriting_story(uint64_t *seed, double replaced, double leaked,
+				      bool cleans_up)
+{
+	struct story *story = sampled_story();
+	uint32_t stack = story_stack(story, "refill main");
+	uint64_t inherited = 1000, address = 1 << 20;
+	double rate = 2 * replaced + leaked;
+
+	for (uint64_t i = 1; i <= inherited; i++)
+		story_tell(story, EVENT_INHERITED,
+			   .alloc = { HEAP, .address = i * 64, .size = 64 });
+	for (double at = 0; (at -= log(chance(seed)) / rate) < 1;) {
+		story->now_ns = (1 + 100 * at) * NS_PER_SEC;
+		if (chance(seed) * rate < replaced)
+			story_free(story, HEAP, inherited-- * 64);
+		else
+			story_alloc(story, HEAP, stack, address += 64, 64);
+	}
+	story->now_ns = 101 * NS_PER_SEC;
+	while (cleans_up && inherited)
+		story_free(story, HEAP, inherited-- * 64);
+	return story;
+}
+
+static int leaks_in_50(uint64_t *seed, double replaced, double leaked, bool cleans_up)
+{
+	int leaks = 0;
+
+	for (int run = 0; run < 50; run++) {
+		struct summary *summary =
+			summary_new(inheriting_story(seed, replaced, leaked, cleans_up)->model);
+
+		leaks += summary_leaked_bytes(summary) > 0;
+		summary_free(summary);
+	}
+	return leaks;
+}
+
+TEST(blocks_that_replace_inherited_ones_are_no_leak)
+{
+	uint64_t seed = 6;
+
+	assert_in_range(leaks_in_50(&seed, 30, 0, false), 0, 1);
+	assert_int_equal(leaks_in_50(&seed, 100, 0, false), 0);
+	assert_int_equal(leaks_in_50(&seed, 800, 0, false), 0);
+	assert_in_range(leaks_in_50(&seed, 100, 300, false), 48, 50);
+	assert_in_range(leaks_in_50(&seed, 0, 100, true), 48, 50);
+	assert_contains(squeezed(story_text(inheriting_story(&seed, 200, 0, false))),
+			"is replacing blocks from before the capture");
+}
+
 /* 100 samples of small blocks: 50 MiB, with an error of 10.8 MiB. */
 static struct story *leaking_story(int samples)
 {
@@ -308,6 +363,7 @@ int main(void)
 		SCOPED_TEST(frees_undo_allocations_exactly_also_in_the_next_capture),
 		SCOPED_TEST(noise_is_not_taken_for_growth),
 		SCOPED_TEST(leaks_beyond_the_noise_are_found),
+		SCOPED_TEST(blocks_that_replace_inherited_ones_are_no_leak),
 		SCOPED_TEST(every_output_shows_the_error),
 		SCOPED_TEST(the_leak_check_and_diff_go_by_what_lies_beyond_the_error),
 		SCOPED_TEST(a_sampled_heap_ends_at_an_exec_until_the_next_sampler_starts),

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/turnover.h"
 #include "base/containers.h"
 #include "base/units.h"
 
@@ -139,7 +140,21 @@ static struct growth judge_history(const struct pool_summary *summary, const str
 				      summary->pool->first_alloc_ns, summary->end_ns, grain);
 	if (growth.trend == TREND_GROWING && rose_only_in_warm_up(summary->pool, site))
 		growth.trend = TREND_LEVELLED;
+	if (growth.trend == TREND_GROWING && summary->replaced_bytes)
+		growth.trend = TREND_LEVEL;
 	return growth;
+}
+
+static uint64_t find_replaced_bytes(const struct pool_summary *summary)
+{
+	struct turnover turnover = turnover_of(summary->pool, summary->end_ns);
+
+	if (!turnover.freed_bytes)
+		return 0;
+	array_for_each(site, summary->pool->sites)
+		if (judge_history(summary, site).trend == TREND_GROWING)
+			turnover_add_growing(&turnover, site);
+	return turnover_explains_growth(&turnover) ? MIN(turnover.freed_bytes, 0x1p63) : 0;
 }
 
 /* Python, like any tidy program, frees on its way out what it leaked while it ran. */
@@ -234,6 +249,7 @@ static void add_sites(struct pool_summary *summary)
 							   summary->end_ns);
 		summary->judged_windows = arrlenu(windows) - !last_window;
 	}
+	summary->replaced_bytes = find_replaced_bytes(summary);
 	arrsetcap(summary->sites, arrlenu(pool->sites));
 	array_for_each(site, pool->sites)
 		add_site(summary, site, last_window);

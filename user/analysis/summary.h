@@ -39,6 +39,8 @@ struct pool_summary {
 	double growing_doubt;
 	double growth_bytes_per_s;
 	double whole_growth_bytes_per_s; /* whatever the filter */
+	/* Unless 0, no site counts as growing: they only made up for these. See turnover.h. */
+	uint64_t replaced_bytes;
 
 	struct step_leak *step_leaks;
 	struct step_leak_totals step_leak_totals;

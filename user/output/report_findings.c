@@ -118,6 +118,19 @@ static void tell_growth(const struct text_report *report, const struct pool_summ
 			 doubts_about(pool).text);
 }
 
+static uint64_t weigh_turnover(const struct pool_summary *pool)
+{
+	return pool->replaced_bytes;
+}
+
+static void tell_turnover(const struct text_report *report, const struct pool_summary *pool)
+{
+	layout_paragraph(
+		report->out, BULLET,
+		"%s is replacing blocks from before the capture: about %s of them went in its later half, and other sites gained about as much or less. A leak could hide there; a longer capture would tell.",
+		subject_of(pool).text, units_bytes(pool->replaced_bytes).text);
+}
+
 static uint64_t weigh_step_leaks(const struct pool_summary *pool)
 {
 	return step_leak_bytes(&pool->step_leak_totals);
@@ -477,6 +490,7 @@ void report_findings_print(const struct text_report *report)
 	leaks += tell_pools(report, weigh_growth_until_exit, tell_growth_until_exit, report->few);
 	if (!leaks)
 		tell_no_leak(report);
+	tell_pools(report, weigh_turnover, tell_turnover, report->few);
 	tell_pools(report, weigh_growth_until_idle, tell_growth_until_idle, 1);
 	tell_processes(report, tell_rss_gap);
 	tell_pools(report, weigh_anomalies, tell_anomalies, report->few);
