@@ -26,14 +26,16 @@ static void begin_window(struct process *process)
 
 static void add_to_windows(struct process *process, uint32_t channel, const char *what)
 {
+	const char *cheaper = process->sampling.period ? ", and a larger --sample costs less"
+						       : ", and --level pages costs far less";
+
 	if (process->windowed & channel)
 		return;
 	process->windowed |= channel;
 	log_info(
-		"probes took %.0f%% of a thread of process %u, so its %s is now traced in windows that keep to %g%% on average; --max-overhead off keeps exact tracing%s",
+		"probes took %.0f%% of a thread of process %u, so its %s is now traced in windows that keep to %g%% on average; --max-overhead off traces it throughout%s",
 		100 * process->budget.recent_share, process->options.pid, what,
-		100 * process->budget.share,
-		channel == HEAP_BIT ? ", and --level pages costs far less" : "");
+		100 * process->budget.share, channel == HEAP_BIT ? cheaper : "");
 	emit_notice(
 		&process->context->emitter, process->options.pid, NOTICE_MEMORY,
 		"The %s was traced in windows, to keep probes to %g%% of any thread's time. --max-overhead off traces it throughout.",
