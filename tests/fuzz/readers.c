@@ -156,7 +156,7 @@ static void profiles(struct job *job)
 
 	if (!replay(job))
 		return;
-	if (job->model->processes && job->model->processes[0]->pools) {
+	if (arrlen(job->model->processes) && arrlen(job->model->processes[0]->pools)) {
 		struct pool **pools = job->model->processes[0]->pools;
 
 		name = pools[choose(job, arrlenu(pools))]->family->name;

@@ -30,9 +30,9 @@ enum row_trait {
 struct probe_row {
 	const char *symbol;
 	enum channel channel;
-	struct call_shape shape;
 	enum device_rule device;
 	enum physical_call physical;
+	struct call_shape shape;
 	uint8_t traits; /* enum row_trait */
 	bool was_found;
 };
