@@ -108,7 +108,9 @@ TEST(range_map_agrees_with_an_array)
 
 TEST(every_bit_of_a_key_reaches_its_place_in_a_map)
 {
-	enum { PLACES = 4096 };
+	enum {
+		PLACES = 4096
+	};
 
 	for (int shift = 0; shift <= 20; shift += 4) {
 		bool is_taken[PLACES] = { 0 };
