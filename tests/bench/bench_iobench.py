@@ -1,16 +1,18 @@
 """`iobench` beside fio, on the same jobs and the same file. The two take turns.
 
-A run's speed depends on how its buffer's pages happen to lie, which is drawn anew for each process
-and can change it twofold. So there are many short turns; and large reads are also compared in
-huge pages, which leave nothing to luck.
+How a buffer's pages lie can change a run's speed threefold, and depends on what was freed just
+before. So both get the same kind: scattered pages, as on a host that has been up for long, and then
+huge ones.
 """
 
 import json
+import mmap
 import os
 import statistics
 from pathlib import Path
 
 FILE_MIB = 512
+SCATTERED_MIB = 1024
 TURNS = 30
 TURN_MS = 150
 FIO_ENGINES = {"threads": "psync", "io_uring": "io_uring"}
@@ -29,6 +31,15 @@ def write_file(path):
         os.fsync(file.fileno())
         # Or the first run of fio would drop the cache, and free its pages, in mid-comparison.
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def scatter_free_pages():
+    """While this memory is kept, the kernel hands out the single pages between its own first."""
+    memory = mmap.mmap(-1, SCATTERED_MIB << 20,
+                       mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | mmap.MAP_POPULATE)
+    for offset in range(0, len(memory), 2 * mmap.PAGESIZE):
+        memory.madvise(mmap.MADV_DONTNEED, offset, mmap.PAGESIZE)
+    return memory
 
 
 def ours(bench, path, chunk, parallel, engine, huge):
@@ -74,7 +85,8 @@ def run(bench):
     setting = SPARE_HUGE_PAGES.read_text()
     try:
         SPARE_HUGE_PAGES.write_text(str(int(setting) + 64))
-        for job in JOBS:
-            compare(bench, path, *job)
+        with scatter_free_pages():
+            for job in JOBS:
+                compare(bench, path, *job)
     finally:
         SPARE_HUGE_PAGES.write_text(setting)
