@@ -30,11 +30,11 @@ enum row_trait {
 struct probe_row {
 	const char *symbol;
 	enum channel channel;
-	enum device_rule device;
 	enum physical_call physical;
-	struct call_shape shape;
 	uint8_t traits; /* enum row_trait */
 	bool was_found;
+	struct call_shape shape;
+	enum device_rule device; /* the rows give it right after the shape, without its name */
 };
 
 struct channel_info {
