@@ -23,6 +23,8 @@ struct http {
 	void *context;
 	char *url;
 	size_t unsent_bytes;
+	size_t users; /* its owner, and each unsent page: libevent releases those after the server
+		       */
 };
 
 struct http_query {
@@ -83,12 +85,19 @@ static void refuse(const struct http *http, struct evhttp_request *request, int 
 	reply(request, status, PLAIN_TEXT);
 }
 
+static void drop_user(struct http *http)
+{
+	if (--http->users == 0)
+		free(http);
+}
+
 static void release_page(const void *page, size_t size, void *context)
 {
 	struct http *http = context;
 
 	http->unsent_bytes -= size;
 	free((void *)page);
+	drop_user(http);
 }
 
 static void send_page(struct http *http, struct evhttp_request *request,
@@ -111,6 +120,7 @@ static void send_page(struct http *http, struct evhttp_request *request,
 		return;
 	}
 	http->unsent_bytes += size;
+	http->users++;
 	if (evbuffer_add_reference(evhttp_request_get_output_buffer(request), page, size,
 				   release_page, http))
 		release_page(page, size, http);
@@ -180,8 +190,8 @@ int http_open(struct event_base *base, const struct http_address *address,
 	if (err)
 		return err;
 	http = xcalloc(1, sizeof(*http));
-	*http = (struct http){ xchecked(evhttp_new(base)), routes, context,
-			       .url = url_of(listener) };
+	*http = (struct http){ xchecked(evhttp_new(base)), routes, context, .url = url_of(listener),
+			       .users = 1 };
 	/* All of them, so that the others get a 405 from us and not a 501. */
 	evhttp_set_allowed_methods(http->server, UINT16_MAX);
 	evhttp_set_timeout(http->server, IDLE_SECONDS);
@@ -199,7 +209,7 @@ void http_close(struct http *http)
 		return;
 	evhttp_free(http->server);
 	free(http->url);
-	free(http);
+	drop_user(http);
 }
 
 const char *http_url(const struct http *http)
